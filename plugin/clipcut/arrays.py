@@ -1,0 +1,17 @@
+"""Array types and vector arithmetic that every layer shares."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.floating[Any]]
+Ints = NDArray[np.integer[Any]]
+Bools = NDArray[np.bool_]
+
+
+def unit(vectors: Floats) -> Floats:
+    """Scale the last axis to length 1. A zero or non-finite vector has no direction and becomes all NaN."""
+    lengths = np.sqrt(np.einsum("...i,...i->...", vectors, vectors, dtype=np.float64))[..., None]
+    lengths[~np.isfinite(lengths) | (lengths == 0)] = np.nan
+    return np.divide(vectors, lengths, out=np.empty_like(vectors))

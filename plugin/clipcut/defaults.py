@@ -1,0 +1,5 @@
+"""Defaults that both the library and `--help` need."""
+
+DEFAULT_URI = "./clipcut.db"
+DEFAULT_COLLECTION = "frames"
+DEFAULT_MODEL = "ViT-B-32-quickgelu/openai"
