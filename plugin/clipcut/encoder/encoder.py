@@ -1,0 +1,75 @@
+"""One model's two towers, each loaded on first use."""
+
+import threading
+from functools import lru_cache
+from typing import TYPE_CHECKING
+
+from clipcut import cache, progress
+from clipcut.arrays import Floats
+from clipcut.encoder.names import ModelName
+from clipcut.errors import InputError
+
+if TYPE_CHECKING:
+    from clipcut.encoder.image_tower import ImageTower
+    from clipcut.encoder.text_tower import TextTower
+
+MAX_PROMPT_CHARACTERS = 10_000  # far past any model's context; tokenising more can take minutes
+
+
+class Encoder:
+    """Safe to share between threads."""
+
+    def __init__(self, name: ModelName, identity: str) -> None:
+        self.name = name
+        self.identity = identity
+        self._lock = threading.RLock()
+        self._text_tower: TextTower | None = None
+        self._image_tower: ImageTower | None = None
+
+    @property
+    def text_tower(self) -> "TextTower":
+        with self._lock:
+            if self._text_tower is None:
+                with progress.step(f"Loading {self.name}"):
+                    from clipcut.encoder.text_tower import TextTower
+
+                    self._text_tower = TextTower(self.name)
+            return self._text_tower
+
+    @property
+    def image_tower(self) -> "ImageTower":
+        with self._lock:
+            if self._image_tower is None:
+                with progress.step(f"Loading {self.name}"):
+                    from clipcut.encoder.image_tower import ImageTower
+
+                    self._image_tower = ImageTower(self.name)
+            return self._image_tower
+
+    def prompt(self, prompt: str, templates: tuple[str, ...] = ("{}",)) -> Floats:
+        """Unit vectors, one for each template. Where a template leaves the prompt no room, it stands bare."""
+        check_prompt(prompt)
+
+        def encode() -> Floats:
+            with self._lock:  # Hugging Face tokenizers keep state between calls
+                tower = self.text_tower
+                tower.check_length(prompt)
+                texts = [template.format(prompt) for template in templates]
+                return tower.encode([text if tower.fits(text) else prompt for text in texts])
+
+        return cache.array("prompt", [self.identity, prompt, templates], encode)
+
+
+def check_prompt(prompt: str) -> None:
+    if not prompt.strip():
+        raise InputError("The prompt is empty. Say what to look for, such as 'fog'.")
+    if len(prompt) > MAX_PROMPT_CHARACTERS:
+        raise InputError(f"The prompt is too long: it has {len(prompt):,} characters. Use one short sentence.")
+
+
+def encoder_for(name: ModelName) -> Encoder:
+    """The process's one encoder for these weights."""
+    return _shared(name, name.identity)
+
+
+_shared = lru_cache(maxsize=4)(Encoder)

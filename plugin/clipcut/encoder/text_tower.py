@@ -1,0 +1,76 @@
+"""Text to vectors, in float32."""
+
+from collections.abc import Sequence
+from itertools import groupby
+
+import numpy as np
+import open_clip
+import torch
+
+from clipcut.arrays import Floats, unit
+from clipcut.encoder.loading import best_device, load_tokenizer, load_tower
+from clipcut.encoder.names import ModelName
+from clipcut.errors import InputError
+
+_TEXTS_A_SEQUENCE = 16
+
+
+class TextTower:
+    def __init__(self, name: ModelName) -> None:
+        self._name = name
+        self._device = best_device()
+        self._model = load_tower(name, "text").to(self._device)
+        self._tokenizer = load_tokenizer(name)
+        self.is_causal = (
+            type(self._model) is open_clip.CLIP
+            and isinstance(self._tokenizer, open_clip.SimpleTokenizer)
+            and self._model.attn_mask is not None
+            and self._model.text_pool_type == "argmax"
+            and isinstance(self._model.text_projection, torch.Tensor)
+        )
+
+    def fits(self, text: str) -> bool:
+        return len(self._tokens(text)) <= self._tokenizer.context_length
+
+    def check_length(self, prompt: str) -> None:
+        if not self.fits(prompt):
+            raise InputError(
+                f"The prompt is too long: it has {len(self._tokens(prompt))} tokens, and {self._name} reads "
+                f"{self._tokenizer.context_length}. Shorten it."
+            )
+
+    @torch.inference_mode()
+    def encode(self, texts: Sequence[str]) -> Floats:
+        """Unit vectors, shape (len(texts), dimension)."""
+        if not self.is_causal:
+            return unit(self._model.encode_text(self._tokenizer(list(texts)).to(self._device)).cpu().numpy())
+        tokens = [self._tokens(text) for text in texts]
+        order = sorted(range(len(texts)), key=lambda row: len(tokens[row]))
+        parts = []
+        for _, rows in groupby(order, key=lambda row: len(tokens[row])):
+            parts.append(self._encode_packed([tokens[row] for row in rows]))
+        return unit(torch.cat(parts).cpu().numpy()[np.argsort(order)])
+
+    def _tokens(self, text: str) -> list[int]:
+        return self._tokenizer.encode(text, add_special_tokens=True)
+
+    def _encode_packed(self, rows: list[list[int]]) -> torch.Tensor:
+        """`encode_text` for rows of one length, without their padding and with their common start read once.
+
+        A causal tower never looks ahead, so neither change alters the result.
+        """
+        length = len(rows[0])
+        shared = next((at for at in range(length) if len({row[at] for row in rows}) > 1), length - 1)
+        packed = min(len(rows), _TEXTS_A_SEQUENCE)
+        tokens = torch.tensor(rows + rows[:1] * (-len(rows) % packed)).view(-1, packed, length)
+        sequences = torch.cat([tokens[:, 0, :shared], tokens[:, :, shared:].flatten(1)], dim=1)
+        position = torch.cat([torch.arange(shared), torch.arange(shared, length).repeat(packed)])
+        owner = torch.cat([torch.full((shared,), -1), torch.arange(packed).repeat_interleave(length - shared)])
+        visible = (position <= position[:, None]) & ((owner == owner[:, None]) | (owner == -1))
+        mask = torch.zeros(visible.shape).masked_fill_(~visible, -torch.inf)
+
+        model, device = self._model, self._device
+        states = model.token_embedding(sequences.to(device)) + model.positional_embedding[position]
+        states = model.transformer(states, attn_mask=mask.to(device))
+        ends = states[:, position == length - 1].flatten(0, 1)[: len(rows)]
+        return model.ln_final(ends) @ model.text_projection

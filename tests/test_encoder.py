@@ -1,0 +1,90 @@
+import numpy as np
+import open_clip
+import pytest
+import torch
+from safetensors.torch import save_file
+
+from clipcut import ClipcutError
+from clipcut.defaults import DEFAULT_MODEL
+from clipcut.demo.scenes import WEATHERS, draw_scene
+from clipcut.encoder import encoder_for, parse_model
+
+TEXTS = ["fog", "a photo of fog.", "a photo of rain.", "a lorry in deep snow, seen from behind", "fog", "夜"]
+
+
+@pytest.fixture(scope="module")
+def reference():
+    model, _, transform = open_clip.create_model_and_transforms("ViT-B-32-quickgelu", pretrained="openai")
+    return model.eval().requires_grad_(False), transform
+
+
+@pytest.fixture(scope="module")
+def encoder():
+    return encoder_for(parse_model(DEFAULT_MODEL))
+
+
+@pytest.mark.parametrize("typed", ["ViT-B-32/openai", "vit-b-32/OpenAI", "ViT-B/32/openai", f" {DEFAULT_MODEL} "])
+def test_openai_weights_always_get_quick_gelu(typed):
+    assert str(parse_model(typed)) == DEFAULT_MODEL
+
+
+def test_other_weights_keep_their_architecture():
+    assert str(parse_model("ViT-B-32/laion2b-s34b-b79k")) == "ViT-B-32/laion2b_s34b_b79k"
+
+
+@pytest.mark.parametrize(
+    ("typed", "cause"),
+    [
+        ("ViT-B-33/openai", "did you mean"),
+        ("ViT-B-32", "names no weights"),
+        ("ViT-B-32/missing/weights.pt", "does not exist"),
+        ("ViT-B-32/nonesuch", "It has: .*openai"),
+    ],
+)
+def test_a_bad_model_name_says_what_is_wrong(typed, cause):
+    with pytest.raises(ClipcutError, match=cause):
+        encoder_for(parse_model(typed)).prompt("fog")
+
+
+def test_text_vectors_are_open_clips(encoder, reference):
+    expected = reference[0].encode_text(open_clip.tokenize(TEXTS), normalize=True)
+    np.testing.assert_allclose(encoder.text_tower.encode(TEXTS), expected, atol=2e-6)
+
+
+def test_image_vectors_are_close_to_open_clips_float32(encoder, reference):
+    model, transform = reference
+    images = [draw_scene(weather, 0) for weather in WEATHERS]
+    expected = model.encode_image(torch.stack([transform(image) for image in images]), normalize=True).numpy()
+    tower = encoder.image_tower
+    assert np.vecdot(tower.encode([tower.prepare(image) for image in images]), expected).min() > 0.998
+
+
+@pytest.mark.parametrize("ending", [".safetensors", ".pt"])
+def test_a_local_checkpoint_is_known_by_its_content(encoder, reference, tmp_path, ending):
+    path = tmp_path / f"openai{ending}"
+    (save_file if ending == ".safetensors" else torch.save)(reference[0].state_dict(), path)
+    name = parse_model(f"ViT-B-32/{path}")
+    np.testing.assert_allclose(encoder_for(name).prompt("fog"), encoder.prompt("fog"), atol=1e-6)
+    identity = name.identity
+    moved = path.rename(tmp_path / f"moved-openai{ending}")
+    assert parse_model(f"ViT-B-32/{moved}").identity == identity
+    moved.write_bytes(b"retrained")
+    assert parse_model(f"ViT-B-32/{moved}").identity != identity
+    with pytest.raises(ClipcutError, match="Cannot load the model"):
+        encoder_for(parse_model(f"ViT-B-32/{moved}")).prompt("fog")
+
+
+def test_a_hub_name_loads(encoder):
+    hub = encoder_for(parse_model("hf-hub:timm/vit_base_patch32_clip_224.openai"))
+    np.testing.assert_allclose(hub.prompt("fog"), encoder.prompt("fog"), atol=1e-6)
+
+
+@pytest.mark.parametrize(("prompt", "cause"), [("", "empty"), (" \n", "empty"), ("fog " * 76, "78 tokens")])
+def test_an_empty_or_long_prompt_is_an_error(encoder, prompt, cause):
+    with pytest.raises(ClipcutError, match=cause):
+        encoder.prompt(prompt)
+
+
+def test_the_longest_prompt_is_read_whole_even_with_templates(encoder):
+    bare, templated = encoder.prompt("fog " * 75, ("{}", "a photo of {}."))
+    np.testing.assert_allclose(bare, templated, atol=1e-6)
