@@ -1,0 +1,25 @@
+"""Values written into Milvus filter expressions, so that text stays text."""
+
+from collections.abc import Iterable
+
+from clipcut.errors import InputError
+
+# Not JSON's escapes: Milvus Lite refuses \uXXXX, \b and \f, and both engines take those characters raw.
+_ESCAPES = str.maketrans({"\\": "\\\\", '"': '\\"', "\n": "\\n", "\r": "\\r"})
+
+
+def literal(value: int | str) -> str:
+    return f'"{value.translate(_ESCAPES)}"' if isinstance(value, str) else str(int(value))
+
+
+def one_of(field: str, values: Iterable[int | str]) -> str:
+    return f"{field} in [{','.join(map(literal, values))}]"
+
+
+def all_of(*conditions: str) -> str:
+    given = [condition for condition in conditions if condition.strip()]
+    return given[0] if len(given) == 1 else " and ".join(f"({condition})" for condition in given)
+
+
+def bad_filter(filter: str, cause: str) -> InputError:
+    return InputError(f'Cannot use the filter {filter[:200]!r}: {cause[:300]}. Text needs quotes: camera == "front".')

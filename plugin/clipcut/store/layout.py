@@ -1,0 +1,139 @@
+"""What a collection looks like, and what it records about its vectors."""
+
+import difflib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from clipcut.errors import CollectionError, InputError
+
+FORMAT_VERSION = 1
+FORMAT_PROPERTY = "clipcut.format"
+MODEL_PROPERTY = "clipcut.model"
+IDENTITY_PROPERTY = "clipcut.model_identity"
+PREPROCESSING_PROPERTY = "clipcut.preprocessing"
+
+_READABLE_VECTORS = ("FLOAT_VECTOR", "FLOAT16_VECTOR")
+
+
+@dataclass(frozen=True)
+class Field:
+    """`type` and `element_type` are names from pymilvus's DataType."""
+
+    name: str
+    type: str
+    is_key: bool = False
+    dimension: int | None = None
+    element_type: str | None = None
+
+    @property
+    def is_vector(self) -> bool:
+        return self.type.endswith("VECTOR")
+
+
+@dataclass(frozen=True)
+class Schema:
+    name: str
+    fields: tuple[Field, ...]
+    dynamic: bool = False
+    properties: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def key(self) -> Field:
+        return next(each for each in self.fields if each.is_key)
+
+    @property
+    def scalars(self) -> tuple[Field, ...]:
+        return tuple(each for each in self.fields if not each.is_vector)
+
+    @property
+    def model(self) -> str | None:
+        return self.properties.get(MODEL_PROPERTY)
+
+    def has_field(self, name: str) -> bool:
+        return self.dynamic or any(each.name == name for each in self.scalars)
+
+    def check_fields(self, names: Sequence[str]) -> None:
+        for name in names:
+            if any(each.name == name and each.is_vector for each in self.fields):
+                raise InputError(f"{name!r} is a vector field. Only scalar fields can be returned with hits.")
+            if name != "*" and not self.has_field(name):
+                known = ", ".join(each.name for each in self.scalars)
+                raise InputError(f"Collection {self.name!r} has no field {name!r}. It has: {known}.")
+
+    def check_format(self) -> None:
+        version = self.properties.get(FORMAT_PROPERTY, str(FORMAT_VERSION))
+        if version != str(FORMAT_VERSION):
+            raise CollectionError(
+                f"Collection {self.name!r} has format {version}, and this release reads format {FORMAT_VERSION}. "
+                "Upgrade clipcut."
+            )
+
+
+@dataclass(frozen=True)
+class Layout:
+    """A schema, and the one vector field of it that is searched."""
+
+    schema: Schema
+    vector: Field
+
+    @property
+    def dimension(self) -> int:
+        assert self.vector.dimension
+        return self.vector.dimension
+
+
+def layout_of(schema: Schema, vector_field: str | None) -> Layout:
+    schema.check_format()
+    vectors = {each.name: each for each in schema.fields if each.is_vector}
+    dense = [name for name, each in vectors.items() if each.type in _READABLE_VECTORS]
+    if vector_field is None:
+        candidates = dense or list(vectors)
+        if len(candidates) != 1:
+            raise CollectionError(
+                f"Collection {schema.name!r} has {len(candidates)} vector fields ({', '.join(candidates)}). "
+                "Say which to search with vector_field= or --vector-field."
+            )
+        vector_field = candidates[0]
+    if vector_field not in vectors:
+        raise CollectionError(
+            f"Collection {schema.name!r} has no vector field {vector_field!r}. It has: {', '.join(vectors)}."
+        )
+    if vector_field not in dense:
+        raise CollectionError(
+            f"Field {vector_field!r} of collection {schema.name!r} is a {vectors[vector_field].type.lower()}. "
+            "clipcut searches dense float32 and float16 vectors only."
+        )
+    return Layout(schema, vectors[vector_field])
+
+
+def schema_from_description(description: Mapping[str, Any]) -> Schema:
+    """Read the answer of `MilvusClient.describe_collection`."""
+    fields = tuple(
+        Field(
+            each["name"],
+            each["type"].name,
+            each.get("is_primary", False),
+            int(each["params"]["dim"]) if "dim" in each["params"] else None,
+            each["element_type"].name if "element_type" in each else None,
+        )
+        for each in description["fields"]
+    )
+    name, dynamic = description["collection_name"], description["enable_dynamic_field"]
+    return Schema(name, fields, dynamic, dict(description["properties"]))
+
+
+def missing_collection(name: str, existing: Sequence[str]) -> CollectionError:
+    if close := difflib.get_close_matches(name, existing, n=1):
+        remedy = f"Did you mean {close[0]!r}?"
+    elif existing:
+        remedy = f"Choose one with --collection: {', '.join(sorted(existing)[:10])}."
+    else:
+        remedy = "Make it with `clipcut ingest`."
+    return CollectionError(f"There is no collection {name!r}. {remedy}")
+
+
+def check_partitions(wanted: Sequence[str], existing: Sequence[str]) -> None:
+    for name in wanted:
+        if name not in existing:
+            raise InputError(f"There is no partition {name!r}. There are: {', '.join(existing)}.")

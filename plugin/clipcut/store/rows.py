@@ -1,0 +1,42 @@
+"""What a search needs from any back end."""
+
+from collections.abc import Sequence
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from clipcut.arrays import Floats, Ints
+from clipcut.store.layout import Layout
+
+Key = int | str
+Keys = NDArray[Any]  # int64, or object for strings
+
+GONE = np.inf
+"""The distance of a row that was deleted after it was selected."""
+
+
+class Rows(Protocol):
+    """The rows that one selection holds. A position is an index into `keys`."""
+
+    layout: Layout
+    keys: Keys
+
+    def distances(self, queries: Floats) -> Floats:
+        """Cosine distances to unit `queries`, shape (queries, rows); NaN for a zero or NaN vector."""
+
+    def vectors(self, positions: Ints) -> Floats | None:
+        """Unit vectors, shape (positions, dimension), or None where the store cannot give them."""
+
+    def fields(self, positions: Ints, names: Sequence[str]) -> list[dict[str, Any]]:
+        """The named fields ("*" for all) that each row has."""
+
+
+class Store(Protocol):
+    def describe(self) -> Layout: ...
+
+    def select(self, filter: str = "", partitions: Sequence[str] = ()) -> Rows: ...
+
+
+def key_array(keys: Sequence[Key], layout: Layout) -> Keys:
+    return np.array(keys, dtype=np.int64 if layout.schema.key.type == "INT64" else object)

@@ -1,0 +1,103 @@
+"""Creating and filling clipcut's own collections. docs/formats.md describes them."""
+
+import json
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from clipcut.errors import CollectionError, InputError, StoreError
+from clipcut.store import layout
+from clipcut.store.catalog import read_schema
+from clipcut.store.connection import Client, explained, is_lite
+from clipcut.store.expressions import one_of
+from clipcut.store.layout import Schema
+
+FIELDS = {
+    "id": "INT64",
+    "vector": "FLOAT_VECTOR",
+    "path": "VARCHAR",
+    "folder": "VARCHAR",
+    "file_id": "INT64",
+    "size": "INT64",
+    "mtime_ns": "INT64",
+    "width": "INT64",
+    "height": "INT64",
+}
+MAX_TEXT_BYTES = 16_384
+_WRITE_TIMEOUT = 60.0
+_LOAD_TIMEOUT = 600.0
+
+
+def check_collection_name(name: str) -> None:
+    if not re.fullmatch(r"[A-Za-z_]\w{0,254}", name, re.ASCII):
+        raise InputError(f"{name!r} cannot name a collection. Use letters, digits and _, and start with a letter.")
+
+
+def check_own(schema: Schema) -> None:
+    schema.check_format()
+    if layout.FORMAT_PROPERTY not in schema.properties or {each.name: each.type for each in schema.fields} != FIELDS:
+        raise CollectionError(
+            f"clipcut did not make collection {schema.name!r} and will not write to it. Give another --collection."
+        )
+
+
+class Writer:
+    def __init__(self, client: Client, name: str) -> None:
+        self._client = client
+        self.name = name
+        with explained("tell its version"):
+            self._is_lite = is_lite(client)
+
+    def existing(self) -> Schema | None:
+        """The collection's schema, once it is ready to be read and written. None if there is no collection."""
+        with explained(f"look for collection {self.name!r}"):
+            if not self._client.has_collection(self.name, timeout=_WRITE_TIMEOUT):
+                return None
+        schema = read_schema(self._client, self.name)
+        check_own(schema)
+        # Lite searches exactly without an index, and FLAT would store every vector twice.
+        if not self._is_lite:
+            self._index_and_load()
+        return schema
+
+    def create(self, dimension: int, model: str, identity: str, preprocessing: Mapping[str, Any]) -> Schema:
+        """Returns the schema that now exists, which another process may have made first."""
+        from pymilvus import DataType, MilvusClient
+
+        schema = MilvusClient.create_schema(enable_dynamic_field=True)
+        options = {"FLOAT_VECTOR": {"dim": dimension}, "VARCHAR": {"max_length": MAX_TEXT_BYTES}}
+        for name, kind in FIELDS.items():
+            schema.add_field(name, DataType[kind], is_primary=name == "id", **options.get(kind, {}))
+        properties = {
+            layout.FORMAT_PROPERTY: str(layout.FORMAT_VERSION),
+            layout.MODEL_PROPERTY: model,
+            layout.IDENTITY_PROPERTY: identity,
+            layout.PREPROCESSING_PROPERTY: json.dumps(preprocessing),
+        }
+        try:
+            with explained(f"create collection {self.name!r}"):
+                self._client.create_collection(self.name, schema=schema, properties=properties, timeout=_WRITE_TIMEOUT)
+        except StoreError:
+            if not self.existing():
+                raise
+        return self.existing() or read_schema(self._client, self.name)
+
+    def put(self, rows: Sequence[Mapping[str, Any]]) -> None:
+        """Store rows, each replacing any row with its key."""
+        # Lite's insert replaces, while its upsert would keep the old row's dynamic fields.
+        write = self._client.insert if self._is_lite else self._client.upsert
+        with explained(f"store rows in {self.name!r}"):
+            write(self.name, list(rows), timeout=_WRITE_TIMEOUT)
+
+    def delete(self, keys: Sequence[int]) -> None:
+        with explained(f"delete rows from {self.name!r}"):
+            for at in range(0, len(keys), 10_000):
+                self._client.delete(self.name, filter=one_of("id", keys[at : at + 10_000]), timeout=_WRITE_TIMEOUT)
+
+    def _index_and_load(self) -> None:
+        with explained(f"load collection {self.name!r}"):
+            if not self._client.list_indexes(self.name, "vector", timeout=_WRITE_TIMEOUT):
+                index = self._client.prepare_index_params()
+                index.add_index("vector", index_type="FLAT", metric_type="COSINE")
+                self._client.create_index(self.name, index, timeout=_LOAD_TIMEOUT)
+            self._client.load_collection(self.name, timeout=_LOAD_TIMEOUT)
