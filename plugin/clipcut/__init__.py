@@ -1,0 +1,37 @@
+"""CLIP search on Milvus that returns only the relevant hits: all of them, or none."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from clipcut.cutoff import Cutoff as Cutoff
+    from clipcut.cutoff import find_cutoff as find_cutoff
+    from clipcut.errors import ClipcutError as ClipcutError
+    from clipcut.result import Hit as Hit
+    from clipcut.result import SearchResult as SearchResult
+    from clipcut.search import Searcher as Searcher
+    from clipcut_ingest import ingest_images as ingest_images
+
+# Imported on first use, so that `import clipcut` and `--help` load no heavy library.
+_HOMES = {
+    "ClipcutError": "clipcut.errors",
+    "Cutoff": "clipcut.cutoff",
+    "Hit": "clipcut.result",
+    "SearchResult": "clipcut.result",
+    "Searcher": "clipcut.search",
+    "find_cutoff": "clipcut.cutoff",
+    "ingest_images": "clipcut_ingest",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name == "__version__":
+        return import_module("importlib.metadata").version("clipcut")
+    if name not in _HOMES:
+        raise AttributeError(f"module 'clipcut' has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,3 @@
+from clipcut.cli.main import main
+
+main()

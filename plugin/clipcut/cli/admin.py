@@ -1,0 +1,113 @@
+"""`clipcut collections`, `info`, `drop` and `doctor`."""
+
+import platform
+from collections.abc import Callable
+from typing import Annotated
+
+import typer
+
+from clipcut.cli import options, terminal
+from clipcut.defaults import DEFAULT_COLLECTION, DEFAULT_MODEL, DEFAULT_URI
+from clipcut.errors import ClipcutError
+from clipcut.paths import printable
+from clipcut.store import catalog, layout
+from clipcut.store.connection import REQUEST_TIMEOUT, connect, embedded_path, explained, shown
+
+
+def _line(label: str, value: object) -> None:
+    print(printable(f"{label:<16} {value}"))
+
+
+def _rows(info: catalog.CollectionInfo) -> str:
+    return "not loaded" if info.rows is None else f"{info.rows:,}"
+
+
+def collections(uri: options.Uri = DEFAULT_URI, token: options.Token = "") -> None:
+    """List the collections, with their row counts and models."""
+    client = connect(uri, token)
+    names = catalog.collection_names(client)
+    for name in names:
+        found = catalog.collection_info(client, name)
+        _line(name, f"{_rows(found):>12}  {found.schema.model or 'no model recorded'}")
+    if not names:
+        terminal.say("There are no collections. Make one with `clipcut ingest`.")
+
+
+def info(
+    uri: options.Uri = DEFAULT_URI, token: options.Token = "", collection: options.Collection = DEFAULT_COLLECTION
+) -> None:
+    """Show a collection's rows, model, preprocessing, format and fields."""
+    found = catalog.collection_info(connect(uri, token), collection)
+    schema = found.schema
+    _line("collection", schema.name)
+    _line("rows", _rows(found))
+    _line("model", schema.model or "not recorded")
+    _line("preprocessing", schema.properties.get(layout.PREPROCESSING_PROPERTY, "not recorded"))
+    _line("format", schema.properties.get(layout.FORMAT_PROPERTY, "not made by clipcut"))
+    for field in schema.fields:
+        details = f"({field.dimension})" if field.dimension else " (key)" if field.is_key else ""
+        _line("field", f"{field.name}: {field.type.lower()}{details}")
+
+
+def drop(
+    name: Annotated[str | None, typer.Argument(help="The collection.", show_default="--collection")] = None,
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")] = False,
+    uri: options.Uri = DEFAULT_URI,
+    token: options.Token = "",
+    collection: options.Collection = DEFAULT_COLLECTION,
+) -> None:
+    """Delete a collection. The image files stay."""
+    client, name = connect(uri, token), collection if name is None else name
+    found = catalog.collection_info(client, name)
+    if not yes:
+        typer.confirm(f"Delete collection {name!r} (rows: {_rows(found)}) from {shown(uri)}?", abort=True, err=True)
+    catalog.drop_collection(client, name)
+    terminal.say(f"Deleted {name!r}.")
+
+
+def doctor(
+    model: options.Model = None,
+    uri: options.Uri = DEFAULT_URI,
+    token: options.Token = "",
+    collection: options.Collection = DEFAULT_COLLECTION,
+) -> None:
+    """Check versions, device, connection and model. Exits 1 if a check fails."""
+    from importlib.metadata import version
+
+    from clipcut.encoder import encoder_for, parse_model
+
+    recorded = None
+
+    def connection() -> str:
+        nonlocal recorded
+        if (path := embedded_path(uri)) and not path.exists():
+            return f"no database at {path} yet; `clipcut ingest` makes it"
+        client = connect(uri, token)
+        names = catalog.collection_names(client)
+        recorded = catalog.read_schema(client, collection).model if collection in names else None
+        with explained("tell its version"):
+            return f"{shown(uri)}, {client.get_server_version(timeout=REQUEST_TIMEOUT)}, collections: {len(names)}"
+
+    def device() -> str:
+        from clipcut.encoder.image_tower import describe_device
+
+        return describe_device()
+
+    def text_model() -> str:
+        name = parse_model(model or recorded or DEFAULT_MODEL)
+        return f"{name}, dimension {encoder_for(name).text_tower.encode(['fog']).shape[1]}"
+
+    _line("python", platform.python_version())
+    for package in ("clipcut", "pymilvus", "milvus-lite", "torch", "open_clip_torch"):
+        _line(package, version(package))
+    if not all([_check("connection", connection), _check("device", device), _check("model", text_model)]):
+        raise typer.Exit(1)
+
+
+def _check(label: str, check: Callable[[], str]) -> bool:
+    try:
+        _line(label, check())
+    except ClipcutError as error:
+        _line(label, f"FAILED. {error}")
+        return False
+    return True

@@ -1,0 +1,52 @@
+"""The `clipcut` command, and the one place where errors become messages."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+import clipcut
+from clipcut import progress
+from clipcut.cli import admin, demo, ingest, search, terminal
+from clipcut.errors import ClipcutError
+
+# Typer's own tracebacks can show local variables, a token among them.
+app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, add_completion=False)
+for command in (
+    demo.demo,
+    ingest.ingest,
+    search.search,
+    admin.collections,
+    admin.info,
+    admin.drop,
+    admin.doctor,
+):
+    app.command()(command)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"clipcut {clipcut.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    """Search images by text, and get only the relevant ones: all of them, or none."""
+
+
+def main() -> None:
+    terminal.show_own_logs_only()
+    try:
+        with progress.reporting(terminal.show_progress):
+            app(prog_name="clipcut")
+    except ClipcutError as error:
+        terminal.say(f"Error: {error}")
+        sys.exit(1)
+    except OSError as error:
+        terminal.say(f"Error: {error.strerror or error}" + (f": {error.filename}" if error.filename else ""))
+        sys.exit(1)

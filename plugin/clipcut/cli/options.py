@@ -1,0 +1,38 @@
+"""Options that several commands share."""
+
+from typing import Annotated
+
+import typer
+
+_CONNECTION = "Connection"
+
+Uri = Annotated[
+    str,
+    typer.Option(
+        envvar="CLIPCUT_URI",
+        help="A path ending in .db for embedded Milvus, or http(s)://HOST:PORT/DATABASE for a server.",
+        rich_help_panel=_CONNECTION,
+    ),
+]
+Token = Annotated[
+    str,
+    typer.Option(
+        envvar="CLIPCUT_TOKEN",
+        help="USER:PASSWORD or an API key for the server.",
+        show_default=False,
+        rich_help_panel=_CONNECTION,
+    ),
+]
+Collection = Annotated[
+    str, typer.Option(envvar="CLIPCUT_COLLECTION", help="The collection's name.", rich_help_panel=_CONNECTION)
+]
+Model = Annotated[
+    str | None,
+    typer.Option(
+        envvar="CLIPCUT_MODEL",
+        help="An open_clip model: ARCHITECTURE/WEIGHTS, ARCHITECTURE/path/to/checkpoint or hf-hub:ORG/REPO.",
+        show_default="the collection's own",
+    ),
+]
+VectorField = Annotated[str | None, typer.Option(help="Which vector field to search, if there are several.")]
+Filter = Annotated[str, typer.Option(help="A Milvus expression. Only rows that satisfy it are fitted and returned.")]

@@ -1,0 +1,42 @@
+"""`clipcut search`."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from clipcut.cli import options, terminal
+from clipcut.defaults import DEFAULT_COLLECTION, DEFAULT_URI
+
+
+def search(
+    prompt: Annotated[str, typer.Argument(help="What to look for.")],
+    method: Annotated[Literal["paper"], typer.Option(help="How to find the threshold.")] = "paper",
+    filter: options.Filter = "",
+    format: Annotated[Literal["table", "paths", "json", "csv"], typer.Option(help="How to print the hits.")] = "table",
+    output: Annotated[Path | None, typer.Option(help="Write the hits to this file.")] = None,
+    plot: Annotated[Path | None, typer.Option(help="Draw the histogram, the fit and the threshold.")] = None,
+    model: options.Model = None,
+    uri: options.Uri = DEFAULT_URI,
+    token: options.Token = "",
+    collection: options.Collection = DEFAULT_COLLECTION,
+) -> None:
+    """Print the images that match a prompt.
+
+    Example: clipcut search snow --plot snow.png
+    """
+    from clipcut.export.formats import FORMATS, summary
+    from clipcut.search import Searcher
+    from clipcut.store.connection import connect
+
+    terminal.check_outputs(output, plot)
+    if plot:
+        from clipcut.report.plots import check_plot_name, save_plot
+
+        check_plot_name(plot)
+    result = Searcher(connect(uri, token), collection, model=model).search(prompt, method=method, filter=filter)
+    if plot:
+        save_plot(result, plot)
+    terminal.emit(FORMATS[format](result), output)
+    if output or format != "table":
+        terminal.say(summary(result))

@@ -1,0 +1,101 @@
+"""Data to standard output; messages and progress to standard error."""
+
+import logging
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from clipcut.errors import InputError
+from clipcut.paths import printable
+from clipcut.progress import Advance
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
+
+_SECONDS_BETWEEN_LOG_LINES = 15
+_bars: "Progress | None" = None
+
+
+def say(message: str) -> None:
+    print(printable(message), file=sys.stderr, flush=True)
+
+
+def emit(data: bytes, output: Path | None = None) -> None:
+    if output:
+        output.write_bytes(data)
+    else:
+        sys.stdout.buffer.write(data)
+        sys.stdout.buffer.flush()
+
+
+def check_outputs(*paths: Path | None) -> None:
+    """Refuse a mistyped destination before the slow work, not after it."""
+    for path in filter(None, paths):
+        if not path.parent.is_dir():
+            raise InputError(f"Cannot write {path}: the folder {path.parent} does not exist.")
+
+
+class _Messages(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        say(("Warning: " if record.levelno >= logging.WARNING else "") + record.getMessage())
+
+
+def show_own_logs_only() -> None:
+    """Other libraries log a traceback for each failure that clipcut goes on to explain in one line."""
+    for name in ("", "pymilvus", "pymilvus.milvus_client"):
+        logging.getLogger(name).addHandler(logging.NullHandler())
+    logging.captureWarnings(True)
+    for name in ("clipcut", "clipcut_ingest"):
+        logging.getLogger(name).addHandler(_Messages())
+        logging.getLogger(name).setLevel(logging.INFO)
+
+
+@contextmanager
+def show_progress(description: str, total: int | None) -> Iterator[Advance]:
+    """A bar on a terminal; elsewhere a line now and then."""
+    with (_bar if sys.stderr.isatty() else _log_lines)(description, total) as advance:
+        yield advance
+
+
+@contextmanager
+def _log_lines(description: str, total: int | None) -> Iterator[Advance]:
+    done, said = 0, time.monotonic()
+
+    def advance(units: int) -> None:
+        nonlocal done, said
+        done += units
+        if time.monotonic() - said > _SECONDS_BETWEEN_LOG_LINES:
+            said = time.monotonic()
+            say(f"{description}: {done:,}" + (f" of {total:,}" if total else ""))
+
+    yield advance
+
+
+@contextmanager
+def _bar(description: str, total: int | None) -> Iterator[Advance]:
+    from rich import progress
+    from rich.console import Console
+
+    global _bars
+    bars = _bars = _bars or progress.Progress(
+        progress.TextColumn("{task.description}", markup=False),
+        progress.BarColumn(),
+        progress.TaskProgressColumn("{task.completed:,.0f}/{task.total:,.0f}"),
+        progress.TimeElapsedColumn(),
+        progress.TimeRemainingColumn(),
+        console=Console(stderr=True),
+        transient=True,
+        redirect_stdout=False,
+    )
+    task = bars.add_task(description, total=total)
+    bars.start()
+    try:
+        yield lambda units: bars.advance(task, units)
+    finally:
+        bars.remove_task(task)
+        if not bars.tasks:
+            bars.stop()
+            _bars = None

@@ -1,0 +1,1 @@
+"""Synthetic images for `clipcut demo`."""

@@ -1,0 +1,72 @@
+"""What a user may search for, turned into vectors."""
+
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from clipcut.arrays import Floats, unit
+from clipcut.encoder import Encoder, ModelName, encoder_for
+from clipcut.errors import InputError, ModelError, PictureError
+from clipcut.store.layout import Layout
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
+Query: TypeAlias = "str | PathLike[str] | Image | ArrayLike"
+
+
+def query_vector(query: Query, model: ModelName | None, layout: Layout) -> Floats:
+    """The query's own unit vector."""
+    if isinstance(query, str):
+        vector = required_encoder(model, layout).prompt(query)[0]
+    elif isinstance(query, PathLike) or hasattr(query, "getexif"):
+        vector = _picture_vector(query, required_encoder(model, layout))
+    else:
+        return _given_vector(query, layout)
+    check_dimension(model, len(vector), layout)
+    return vector
+
+
+def required_encoder(model: ModelName | None, layout: Layout) -> Encoder:
+    if model is None:
+        raise ModelError(
+            f"Collection {layout.schema.name!r} does not record which model made its vectors. "
+            "Name it with model= or --model."
+        )
+    check_dimension(model, model.dimension, layout)
+    return encoder_for(model)
+
+
+def check_dimension(model: ModelName | None, dimension: int | None, layout: Layout) -> None:
+    if dimension not in (None, layout.dimension):
+        raise ModelError(
+            f"{model} makes vectors of dimension {dimension}, but those of {layout.schema.name!r} have "
+            f"{layout.dimension}. Name the model that made them."
+        )
+
+
+def _picture_vector(query: "Query", encoder: Encoder) -> Floats:
+    from clipcut.pictures import open_picture, upright_rgb
+
+    try:
+        image = open_picture(Path(query)) if isinstance(query, PathLike) else upright_rgb(query)  # type: ignore[arg-type]
+    except PictureError as error:
+        raise PictureError(f"Cannot read the example image {query!s}: {error}") from error
+    tower = encoder.image_tower
+    return tower.encode([tower.prepare(image)])[0]
+
+
+def _given_vector(query: "Query", layout: Layout) -> Floats:
+    try:
+        vector: Floats = np.asarray(query, dtype=np.float64).squeeze()
+    except (TypeError, ValueError):
+        raise InputError(f"A query is text, an image, a Path or a vector, not {type(query).__name__}.") from None
+    if vector.shape != (layout.dimension,):
+        raise InputError(f"The query has shape {vector.shape}, but the vectors have dimension {layout.dimension}.")
+    vector = unit(vector)
+    if np.isnan(vector).any():
+        raise InputError("The query vector is zero or not finite, so it has no direction.")
+    return vector.astype(np.float32)

@@ -1,0 +1,81 @@
+import os
+import shutil
+import uuid
+
+import pytest
+from hypothesis import settings
+
+from clipcut.demo.scenes import write_scenes
+from support import run
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_environment(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        for name in [name for name in os.environ if name.startswith("CLIPCUT_") and name != "CLIPCUT_TEST_URI"]:
+            patch.delenv(name)
+        patch.setenv("CLIPCUT_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("CLIPCUT_DATA_DIR", str(tmp_path_factory.mktemp("data")))
+        yield
+
+
+@pytest.fixture(scope="session")
+def scenes(tmp_path_factory):
+    """A folder of drawn road scenes, with a subfolder for each weather."""
+    folder = tmp_path_factory.mktemp("scenes")
+    write_scenes(folder, each=16)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def ingested(scenes, tmp_path_factory, private_environment):
+    database = tmp_path_factory.mktemp("ingested") / "clipcut.db"
+    run("ingest", scenes, "--uri", database)
+    return database
+
+
+@pytest.fixture
+def database(ingested, tmp_path, monkeypatch):
+    """The scenes in ./clipcut.db of an otherwise empty working folder."""
+    monkeypatch.chdir(tmp_path)
+    return shutil.copytree(ingested, tmp_path / "clipcut.db")
+
+
+@pytest.fixture
+def lite(tmp_path):
+    from milvus_lite.server_manager import server_manager_instance
+    from pymilvus import MilvusClient
+
+    path = str(tmp_path / "lite.db")
+    client = MilvusClient(path)
+    yield client
+    client.close()
+    server_manager_instance.release_server(path)
+
+
+@pytest.fixture(scope="session")
+def server_uri():
+    return os.environ.get("CLIPCUT_TEST_URI") or pytest.skip("set CLIPCUT_TEST_URI to test against a Milvus server")
+
+
+@pytest.fixture
+def name():
+    return f"clipcut_test_{uuid.uuid4().hex[:12]}"
+
+
+@pytest.fixture
+def server(server_uri, name):
+    from pymilvus import MilvusClient
+
+    client = MilvusClient(server_uri)
+    yield client
+    client.drop_collection(name)
+    client.close()
+
+
+@pytest.fixture(params=["lite", "server"])
+def client(request):
+    return request.getfixturevalue(request.param)
