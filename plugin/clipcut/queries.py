@@ -1,5 +1,6 @@
 """What a user may search for, turned into vectors."""
 
+from functools import lru_cache
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
@@ -8,7 +9,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from clipcut.arrays import Floats, unit
-from clipcut.encoder import Encoder, ModelName, encoder_for
+from clipcut.cutoff.evidence import Vocabulary
+from clipcut.cutoff.example import ExampleQuery
+from clipcut.cutoff.find import PaperQuery
+from clipcut.cutoff.prompt import PromptQuery
+from clipcut.cutoff.ranking import Method
+from clipcut.encoder import PHOTO_TEMPLATE, Encoder, ModelName, encoder_for
 from clipcut.errors import InputError, ModelError, PictureError
 from clipcut.store.layout import Layout
 
@@ -18,11 +24,31 @@ if TYPE_CHECKING:
 Query: TypeAlias = "str | PathLike[str] | Image | ArrayLike"
 
 
+def prepare(query: Query, method: str, model: ModelName | None, layout: Layout) -> Method:
+    """The query as `method` reads it."""
+    if isinstance(query, str) and method == "auto":
+        encoder = required_encoder(model, layout)
+        embeddings = encoder.prompt(query, ("{}", PHOTO_TEMPLATE))
+        check_dimension(model, embeddings.shape[1], layout)
+        return PromptQuery(embeddings, _vocabulary(encoder))
+    vector = query_vector(query, model, layout)
+    return ExampleQuery(vector, is_picture(query)) if method == "auto" else PaperQuery(vector)
+
+
+def is_picture(query: Query) -> bool:
+    return isinstance(query, PathLike) or hasattr(query, "getexif")  # Pillow is not imported just to ask
+
+
+@lru_cache(maxsize=4)
+def _vocabulary(encoder: Encoder) -> Vocabulary:
+    return Vocabulary.of(encoder.vocabulary())
+
+
 def query_vector(query: Query, model: ModelName | None, layout: Layout) -> Floats:
     """The query's own unit vector."""
     if isinstance(query, str):
         vector = required_encoder(model, layout).prompt(query)[0]
-    elif isinstance(query, PathLike) or hasattr(query, "getexif"):
+    elif is_picture(query):
         vector = _picture_vector(query, required_encoder(model, layout))
     else:
         return _given_vector(query, layout)

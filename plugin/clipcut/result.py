@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from clipcut.arrays import Floats, Ints
-from clipcut.cutoff import Cutoff
+from clipcut.cutoff.result import Cutoff, Estimates
 from clipcut.store.rows import Key, Keys
 
 
@@ -15,6 +15,8 @@ class Hit:
     id: Key
     distance: float
     fields: Mapping[str, Any]
+    probability: float | None = None
+    """The estimated chance that this row is a match. The paper's method gives none."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -49,7 +51,14 @@ class SearchResult:
     @cached_property
     def hits(self) -> list[Hit]:
         fields = self.hit_fields or [{} for _ in self.positions]
-        return list(map(Hit, self.ids, self.distances[self.positions].tolist(), fields))
+        distances, fit = self.distances[self.positions], self.cutoff.fit
+        estimated = fit.probability(distances) if fit else None
+        probabilities = [None] * len(distances) if estimated is None else estimated.tolist()
+        return list(map(Hit, self.ids, distances.tolist(), fields, probabilities))
+
+    @property
+    def estimates(self) -> Estimates | None:
+        return self.cutoff.estimates
 
     def __repr__(self) -> str:
         return f"<SearchResult {self.prompt!r}: {len(self.positions)} of {self.total} rows, {self.cutoff.status}>"

@@ -1,20 +1,20 @@
 """The search pipeline: query, all distances, cutoff, hits."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from clipcut.cutoff import check_method, find_cutoff
+from clipcut.cutoff import check_method
 from clipcut.defaults import DEFAULT_COLLECTION, DEFAULT_MODEL
 from clipcut.models import model_for
-from clipcut.queries import Query, query_vector
+from clipcut.queries import Query, prepare
 from clipcut.result import SearchResult
-from clipcut.store.connection import Client
+from clipcut.scan import find_cutoffs, within
+from clipcut.store.connection import Client, connect
 from clipcut.store.live import LiveStore
 from clipcut.store.local import LocalStore
-from clipcut.store.rows import GONE, Store
+from clipcut.store.rows import GONE, Rows, Store
 
 
 class Searcher:
@@ -29,6 +29,12 @@ class Searcher:
         vector_field: str | None = None,
     ) -> None:
         self._attach(LiveStore(client, collection, vector_field), model)
+
+    @classmethod
+    def open(
+        cls, uri: str, collection: str, *, token: str = "", model: str | None, vector_field: str | None
+    ) -> "Searcher":
+        return cls(connect(uri, token), collection, model=model, vector_field=vector_field)
 
     @classmethod
     def from_vectors(cls, vectors: ArrayLike, *, model: str = DEFAULT_MODEL) -> "Searcher":
@@ -46,31 +52,40 @@ class Searcher:
         self,
         query: Query,
         *,
-        method: str = "paper",
+        method: str = "auto",
+        prefer: str = "balanced",
         filter: str = "",
         partitions: Sequence[str] = (),
         output_fields: Sequence[str] | None = None,
     ) -> SearchResult:
-        check_method(method)
-        rows = self._store.select(filter, partitions)
+        return self.search_rows(self.rows(filter, partitions), [query], method, prefer, output_fields)[0]
+
+    def rows(self, filter: str = "", partitions: Sequence[str] = ()) -> Rows:
+        return self._store.select(filter, partitions)
+
+    def search_rows(
+        self, rows: Rows, queries: Sequence[Query], method: str, prefer: str, output_fields: Sequence[str] | None
+    ) -> list[SearchResult]:
+        check_method(method, prefer)
         schema = rows.layout.schema
         if output_fields is None:
             output_fields = ["path"] if schema.has_field("path") else []
         schema.check_fields(output_fields)
         model = model_for(schema, self._model)
-        vector = query_vector(query, model, rows.layout)
-        distances = rows.distances(vector[None])[0].astype(np.float64)
-        cutoff = replace(find_cutoff(distances, method), vector=vector)
-        within = np.flatnonzero(distances <= cutoff.threshold)
-        positions = within[np.argsort(distances[within], kind="stable")]
-        return SearchResult(
-            query if isinstance(query, str) else None,
-            str(model) if model else None,
-            cutoff,
-            int(np.isfinite(distances).sum()),
-            int((distances != GONE).sum()),
-            rows.keys,
-            distances,
-            positions,
-            rows.fields(positions, output_fields),
-        )
+        methods, results = [prepare(query, method, model, rows.layout) for query in queries], []
+        for query, (cutoff, distances) in zip(queries, find_cutoffs(rows, methods, prefer), strict=True):
+            positions = within(cutoff, distances)
+            results.append(
+                SearchResult(
+                    query if isinstance(query, str) else None,
+                    str(model) if model else None,
+                    cutoff,
+                    int(np.isfinite(distances).sum()),
+                    int((distances != GONE).sum()),
+                    rows.keys,
+                    distances,
+                    positions,
+                    rows.fields(positions, output_fields),
+                )
+            )
+        return results

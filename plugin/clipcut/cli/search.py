@@ -11,7 +11,10 @@ from clipcut.defaults import DEFAULT_COLLECTION, DEFAULT_URI
 
 def search(
     prompt: Annotated[str, typer.Argument(help="What to look for.")],
-    method: Annotated[Literal["paper"], typer.Option(help="How to find the threshold.")] = "paper",
+    method: Annotated[Literal["auto", "paper"], typer.Option(help="How to find the threshold.")] = "auto",
+    prefer: Annotated[
+        Literal["precision", "balanced", "recall"], typer.Option(help="Fewer wrong hits, or fewer missed ones.")
+    ] = "balanced",
     filter: options.Filter = "",
     format: Annotated[Literal["table", "paths", "json", "csv"], typer.Option(help="How to print the hits.")] = "table",
     output: Annotated[Path | None, typer.Option(help="Write the hits to this file.")] = None,
@@ -34,7 +37,9 @@ def search(
         from clipcut.report.plots import check_plot_name, save_plot
 
         check_plot_name(plot)
-    result = Searcher(connect(uri, token), collection, model=model).search(prompt, method=method, filter=filter)
+    result = Searcher(connect(uri, token), collection, model=model).search(
+        prompt, method=method, prefer=prefer, filter=filter
+    )
     if plot:
         save_plot(result, plot)
     terminal.emit(FORMATS[format](result), output)

@@ -3,29 +3,49 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from clipcut.cutoff.result import Cutoff
+from clipcut.arrays import Floats
+from clipcut.cutoff.decision import BETAS
+from clipcut.cutoff.ranking import Plan, Ranking
+from clipcut.cutoff.result import Cutoff, rising
+from clipcut.cutoff.shape import shape_cutoff
 from clipcut.errors import InputError, first_line
 
-METHODS = ("paper",)
+METHODS = ("auto", "paper")
 
 
-def check_method(method: str) -> None:
+def check_method(method: str, prefer: str) -> None:
     if method not in METHODS:
         raise InputError(f"Unknown method {method!r}. Use one of: {', '.join(METHODS)}.")
+    if prefer not in BETAS:
+        raise InputError(f"Unknown preference {prefer!r}. Use one of: {', '.join(BETAS)}.")
+    if method == "paper" and prefer != "balanced":
+        raise InputError(f"The paper's method cannot prefer {prefer}. Use the method auto.")
 
 
-def find_cutoff(distances: ArrayLike, method: str = "paper") -> Cutoff:
+def find_cutoff(distances: ArrayLike, method: str = "auto", *, prefer: str = "balanced") -> Cutoff:
     """Find the threshold under which `distances`, shape (rows,), count as matches.
 
     Lower is closer. Values that are not finite take no part in the fit.
     """
-    check_method(method)
+    check_method(method, prefer)
     try:
         values = np.asarray(distances, dtype=np.float64)
     except (TypeError, ValueError) as error:
         raise InputError(f"Distances must be numbers: {first_line(error)}") from None
     if values.ndim != 1:
         raise InputError(f"Distances must be a 1-D array, not one of shape {values.shape}.")
-    from clipcut.cutoff.paper import paper_cutoff
+    if method == "auto":
+        return shape_cutoff(rising(values), prefer)
+    from clipcut.cutoff.paper import paper_cutoff  # SciPy's optimiser takes half a second to import
 
-    return paper_cutoff(np.sort(values[np.isfinite(values)]))
+    return paper_cutoff(rising(values))
+
+
+class PaperQuery:
+    """The paper's method keeps the query's own vector."""
+
+    def __init__(self, vector: Floats) -> None:
+        self.vector = vector
+
+    def plan(self, ranking: Ranking, prefer: str) -> Plan:
+        return Plan(self.vector, lambda distances: find_cutoff(distances, "paper"))

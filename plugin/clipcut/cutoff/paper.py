@@ -8,7 +8,7 @@ import numpy as np
 from scipy.optimize import OptimizeWarning, brentq, curve_fit
 
 from clipcut.arrays import Floats
-from clipcut.cutoff.result import Cutoff, Status, below_all
+from clipcut.cutoff.result import Cutoff, Status, below_all, unfittable
 
 BINS = 100
 MIN_ROWS = 20  # with fewer, nearly every bin holds 0 or 1 and the fit follows single rows
@@ -70,13 +70,14 @@ class PaperFit:
             curves["one Gaussian"] = self.one_gaussian.gaussians[0](distances)
         return curves
 
+    def probability(self, distances: Floats) -> None:
+        return None
+
 
 def paper_cutoff(distances: Floats) -> Cutoff:
     """`distances` are finite float64 values in rising order, shape (rows,)."""
-    if len(distances) < MIN_ROWS:
-        return _unsure(distances, f"{len(distances)} rows are too few to fit; the paper's method needs {MIN_ROWS}.")
-    if distances[-1] - distances[0] <= 1e-6 * np.abs(distances).max():
-        return _unsure(distances, "All rows are equally far from the query, so there is nothing to fit.")
+    if refusal := unfittable(distances, "paper", MIN_ROWS):
+        return refusal
     density, edges = np.histogram(distances, bins=BINS, density=True)
     centres = (edges[:-1] + edges[1:]) / 2
     start = [1.0, float(distances.mean()), float(distances.std())]
@@ -97,7 +98,8 @@ def choose(two: CurveFit | None, one: CurveFit | None, distances: Floats) -> Cut
         reason = "Two Gaussians fit best; the cut is where they cross."
         return _cut(distances, two.threshold, reason, PaperFit(two, one, "two_gaussians"))
     if one is None or one.threshold is None:
-        return _unsure(distances, f"One Gaussian does not fit, and {fallback}.", PaperFit(two, one, None))
+        reason = f"One Gaussian does not fit, and {fallback}."
+        return Cutoff(below_all(distances), "unsure", "paper", reason, fit=PaperFit(two, one, None))
     reason = f"The cut is two deviations below the mean of one Gaussian, since {fallback}."
     return _cut(distances, one.threshold, reason, PaperFit(two, one, "one_gaussian"))
 
@@ -105,10 +107,6 @@ def choose(two: CurveFit | None, one: CurveFit | None, distances: Floats) -> Cut
 def _cut(distances: Floats, threshold: float, reason: str, fit: PaperFit) -> Cutoff:
     status: Status = "ok" if distances[0] <= threshold else "no_match"
     return Cutoff(threshold, status, "paper", reason if status == "ok" else f"{reason} No row is that near.", fit=fit)
-
-
-def _unsure(distances: Floats, reason: str, fit: PaperFit | None = None) -> Cutoff:
-    return Cutoff(below_all(distances), "unsure", "paper", reason, fit=fit)
 
 
 def _one_gaussian(x: Floats, height: float, mean: float, deviation: float) -> Floats:

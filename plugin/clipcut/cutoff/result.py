@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Literal, Protocol
 
+import numpy as np
+
 from clipcut.arrays import Floats
 
 Status = Literal["ok", "no_match", "unsure"]
@@ -13,6 +15,18 @@ class Fit(Protocol):
 
     def curves(self, distances: Floats) -> dict[str, Floats]:
         """Each fitted density at these distances, by name."""
+
+    def probability(self, distances: Floats) -> Floats | None:
+        """The estimated chance that a row at each distance is a match, if the method gives one."""
+
+
+@dataclass(frozen=True)
+class Estimates:
+    """What the fit expects, made without labels. docs/quality.md says how far off these are."""
+
+    precision: float | None
+    recall: float | None
+    matches: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +42,25 @@ class Cutoff:
     reason: str
     vector: Floats | None = field(default=None, repr=False)
     fit: Fit | None = field(default=None, repr=False)
+    estimates: Estimates | None = None
+
+
+def unfittable(distances: Floats, method: str, min_rows: int) -> Cutoff | None:
+    """The cutoff without hits for rising `distances` that are too few, or all equal. None for any others."""
+    if not len(distances):
+        reason = "There are no rows to search."
+    elif len(distances) < min_rows:
+        reason = f"{len(distances)} rows are too few to fit; this method needs {min_rows}."
+    elif distances[-1] - distances[0] <= 1e-6 * max(abs(distances[0]), abs(distances[-1]), 1e-30):
+        reason = "All rows are equally far from the query, so there is nothing to fit."
+    else:
+        return None
+    return Cutoff(below_all(distances), "unsure", method, reason)
+
+
+def rising(distances: Floats) -> Floats:
+    """The finite distances in float64, in rising order."""
+    return np.sort(distances[np.isfinite(distances)]).astype(np.float64, copy=False)
 
 
 def below_all(distances: Floats) -> float:

@@ -4,6 +4,8 @@ import threading
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from clipcut import cache, progress
 from clipcut.arrays import Floats
 from clipcut.encoder.names import ModelName
@@ -13,6 +15,8 @@ if TYPE_CHECKING:
     from clipcut.encoder.image_tower import ImageTower
     from clipcut.encoder.text_tower import TextTower
 
+PHOTO_TEMPLATE = "a photo of a {}."
+VOCABULARY_WORDS = 2000
 MAX_PROMPT_CHARACTERS = 10_000  # far past any model's context; tokenising more can take minutes
 
 
@@ -58,6 +62,22 @@ class Encoder:
                 return tower.encode([text if tower.fits(text) else prompt for text in texts])
 
         return cache.array("prompt", [self.identity, prompt, templates], encode)
+
+    def vocabulary(self) -> Floats:
+        """Unit vectors of common words, shape (words, dimension): what this model makes of an arbitrary prompt."""
+
+        def encode() -> Floats:
+            tower = self.text_tower
+            texts = [PHOTO_TEMPLATE.format(word) for word in tower.common_words(VOCABULARY_WORDS)]
+            parts = []
+            with progress.step("Embedding a vocabulary, once for this model", len(texts)) as advance:
+                for at in range(0, len(texts), tower.batch_size):
+                    parts.append(tower.encode(texts[at : at + tower.batch_size]))
+                    advance(len(parts[-1]))
+            return np.concatenate(parts)
+
+        with self._lock:
+            return cache.array("vocabulary", [self.identity, PHOTO_TEMPLATE, VOCABULARY_WORDS], encode)
 
 
 def check_prompt(prompt: str) -> None:

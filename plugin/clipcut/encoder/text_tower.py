@@ -1,9 +1,8 @@
 """Text to vectors, in float32."""
 
+import re
 from collections.abc import Sequence
-from itertools import groupby
 
-import numpy as np
 import open_clip
 import torch
 
@@ -28,6 +27,13 @@ class TextTower:
             and self._model.text_pool_type == "argmax"
             and isinstance(self._model.text_projection, torch.Tensor)
         )
+        self.batch_size = 256 if self.is_causal else 16
+
+    @staticmethod
+    def common_words(count: int) -> list[str]:
+        """The first word-ending tokens of CLIP's tokenizer, which lists them by frequency."""
+        tokens = open_clip.SimpleTokenizer().encoder
+        return [token[:-4] for token in tokens if re.fullmatch(r"[a-z]{3,}</w>", token)][:count]
 
     def fits(self, text: str) -> bool:
         return len(self._tokens(text)) <= self._tokenizer.context_length
@@ -44,25 +50,21 @@ class TextTower:
         """Unit vectors, shape (len(texts), dimension)."""
         if not self.is_causal:
             return unit(self._model.encode_text(self._tokenizer(list(texts)).to(self._device)).cpu().numpy())
-        tokens = [self._tokens(text) for text in texts]
-        order = sorted(range(len(texts)), key=lambda row: len(tokens[row]))
-        parts = []
-        for _, rows in groupby(order, key=lambda row: len(tokens[row])):
-            parts.append(self._encode_packed([tokens[row] for row in rows]))
-        return unit(torch.cat(parts).cpu().numpy()[np.argsort(order)])
+        return unit(self._encode_packed([self._tokens(text) for text in texts]).cpu().numpy())
 
     def _tokens(self, text: str) -> list[int]:
         return self._tokenizer.encode(text, add_special_tokens=True)
 
     def _encode_packed(self, rows: list[list[int]]) -> torch.Tensor:
-        """`encode_text` for rows of one length, without their padding and with their common start read once.
+        """`encode_text` without the padding after the longest row, and with the rows' common start read once.
 
         A causal tower never looks ahead, so neither change alters the result.
         """
-        length = len(rows[0])
-        shared = next((at for at in range(length) if len({row[at] for row in rows}) > 1), length - 1)
-        packed = min(len(rows), _TEXTS_A_SEQUENCE)
-        tokens = torch.tensor(rows + rows[:1] * (-len(rows) % packed)).view(-1, packed, length)
+        ends = [row.index(max(row)) for row in rows]  # where open_clip pools
+        length, packed = max(map(len, rows)), min(len(rows), _TEXTS_A_SEQUENCE)
+        shared = next((at for at in range(min(ends)) if len({row[at] for row in rows}) > 1), min(ends))
+        padded = [row + [0] * (length - len(row)) for row in rows + rows[:1] * (-len(rows) % packed)]
+        tokens = torch.tensor(padded).view(-1, packed, length)
         sequences = torch.cat([tokens[:, 0, :shared], tokens[:, :, shared:].flatten(1)], dim=1)
         position = torch.cat([torch.arange(shared), torch.arange(shared, length).repeat(packed)])
         owner = torch.cat([torch.full((shared,), -1), torch.arange(packed).repeat_interleave(length - shared)])
@@ -72,5 +74,5 @@ class TextTower:
         model, device = self._model, self._device
         states = model.token_embedding(sequences.to(device)) + model.positional_embedding[position]
         states = model.transformer(states, attn_mask=mask.to(device))
-        ends = states[:, position == length - 1].flatten(0, 1)[: len(rows)]
-        return model.ln_final(ends) @ model.text_projection
+        by_row = states[:, shared:].reshape(len(padded), length - shared, -1)
+        return model.ln_final(by_row[range(len(rows)), [end - shared for end in ends]]) @ model.text_projection

@@ -1,15 +1,13 @@
 """A result as a table, a list of paths, JSON or CSV."""
 
-import csv
-import io
-import json
-import math
 import os
 from collections.abc import Callable
+from dataclasses import asdict
 from typing import Any
 
 from clipcut.errors import InputError
-from clipcut.paths import from_stored, printable
+from clipcut.export.records import to_csv, to_json, to_table
+from clipcut.paths import from_stored
 from clipcut.result import SearchResult
 
 
@@ -21,6 +19,11 @@ def summary(result: SearchResult) -> str:
     if len(result.positions):
         text += f" (distance at most {cutoff.threshold:.4f}, method {cutoff.method})"
     text += f". {'Unsure: ' if cutoff.status == 'unsure' else ''}{cutoff.reason}"
+    if (estimates := cutoff.estimates) and estimates.precision is not None and estimates.recall is not None:
+        text += (
+            f" Estimated without labels: precision {estimates.precision:.2f}, recall {estimates.recall:.2f},"
+            f" {estimates.matches:,.0f} matches in all."
+        )
     if result.left_out:
         text += f" {result.left_out:,} more hold a zero or NaN vector and were left out."
     return text
@@ -31,6 +34,8 @@ def records(result: SearchResult) -> list[dict[str, Any]]:
     flat = []
     for hit in result.hits:
         own = {"id": hit.id, "distance": hit.distance}
+        if hit.probability is not None:
+            own["probability"] = round(hit.probability, 4)
         fields = {name: value for name, value in hit.fields.items() if (name, value) != ("id", hit.id)}
         flat.append(own | {f"field_{name}" if name in own else name: value for name, value in fields.items()})
     return flat
@@ -41,12 +46,10 @@ def columns(rows: list[dict[str, Any]]) -> list[str]:
 
 
 def as_table(result: SearchResult) -> bytes:
-    rows = records(result)
-    names = [name for name in columns(rows) if name != "id" or "path" not in rows[0]] if rows else []
-    cells = [names] + [[_cell(row.get(name, "")) for name in names] for row in rows]
-    widths = [max(len(line[at]) for line in cells) for at in range(len(names))]
-    lines = ["  ".join(map(str.ljust, line, widths)).rstrip() for line in cells] + [""] if rows else []
-    return "\n".join([*lines, summary(result), ""]).encode()
+    rows, ending = records(result), f"{summary(result)}\n".encode()
+    if not rows:
+        return ending
+    return to_table(rows, [name for name in columns(rows) if name != "id" or "path" not in rows[0]]) + b"\n" + ending
 
 
 def as_paths(result: SearchResult, end: bytes = b"\n") -> bytes:
@@ -66,18 +69,15 @@ def as_json(result: SearchResult) -> bytes:
         "threshold": cutoff.threshold,
         "scanned": result.scanned,
         "total": result.total,
+        "estimates": asdict(cutoff.estimates) if cutoff.estimates else None,
         "hits": records(result),
     }
-    return json.dumps(_finite(document), allow_nan=False, default=list).encode() + b"\n"
+    return to_json(document)
 
 
 def as_csv(result: SearchResult) -> bytes:
-    rows, text = records(result), io.StringIO()
-    names = columns(rows)
-    writer = csv.writer(text)
-    writer.writerow(map(_inert, names))
-    writer.writerows([_inert(row.get(name)) for name in names] for row in rows)
-    return text.getvalue().encode()
+    rows = records(result)
+    return to_csv(rows, columns(rows))
 
 
 FORMATS: dict[str, Callable[[SearchResult], bytes]] = {
@@ -86,22 +86,3 @@ FORMATS: dict[str, Callable[[SearchResult], bytes]] = {
     "json": as_json,
     "csv": as_csv,
 }
-
-
-def _cell(value: object) -> str:
-    return f"{value:.4f}" if isinstance(value, float) else printable(str(value))
-
-
-def _finite(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {name: _finite(each) for name, each in value.items()}
-    if isinstance(value, list):
-        return [_finite(each) for each in value]
-    return None if isinstance(value, float) and not math.isfinite(value) else value
-
-
-def _inert(value: object) -> object:
-    """Keep a spreadsheet from running text as a formula."""
-    if isinstance(value, dict | list):
-        return json.dumps(value, ensure_ascii=False)
-    return f"'{value}" if isinstance(value, str) and value.lstrip(" ").startswith(tuple("=+-@\t\r\n")) else value

@@ -1,0 +1,50 @@
+"""Flat records as an aligned table, CSV or JSON, with users' text kept as text."""
+
+import csv
+import io
+import json
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from clipcut.paths import printable
+
+Records = Sequence[Mapping[str, Any]]
+
+
+def to_table(rows: Records, names: Sequence[str]) -> bytes:
+    cells = [list(names)] + [[_cell(row.get(name)) for name in names] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return "".join("  ".join(map(str.ljust, line, widths)).rstrip() + "\n" for line in cells).encode()
+
+
+def to_csv(rows: Records, names: Sequence[str]) -> bytes:
+    text = io.StringIO()
+    writer = csv.writer(text)
+    writer.writerow(map(_inert, names))
+    writer.writerows([_inert(row.get(name)) for name in names] for row in rows)
+    return text.getvalue().encode(errors="backslashreplace")
+
+
+def to_json(document: Mapping[str, Any]) -> bytes:
+    """Numbers that JSON cannot hold become null."""
+    return json.dumps(_finite(document), allow_nan=False, default=list).encode() + b"\n"
+
+
+def _cell(value: object) -> str:
+    return "-" if value is None else f"{value:.4f}" if isinstance(value, float) else printable(str(value))
+
+
+def _finite(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {name: _finite(each) for name, each in value.items()}
+    if isinstance(value, list):
+        return [_finite(each) for each in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def _inert(value: object) -> object:
+    """Keep a spreadsheet from running text as a formula."""
+    if isinstance(value, dict | list):
+        return json.dumps(value, ensure_ascii=False)
+    return f"'{value}" if isinstance(value, str) and value.lstrip(" ").startswith(tuple("=+-@\t\r\n")) else value
