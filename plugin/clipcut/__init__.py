@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from clipcut.cutoff import Cutoff as Cutoff
     from clipcut.cutoff import find_cutoff as find_cutoff
     from clipcut.errors import ClipcutError as ClipcutError
+    from clipcut.evaluation import evaluate as evaluate
     from clipcut.result import Hit as Hit
     from clipcut.result import SearchResult as SearchResult
     from clipcut.search import Searcher as Searcher
@@ -19,6 +20,7 @@ _HOMES = {
     "Hit": "clipcut.result",
     "SearchResult": "clipcut.result",
     "Searcher": "clipcut.search",
+    "evaluate": "clipcut.evaluation",
     "find_cutoff": "clipcut.cutoff",
     "ingest_images": "clipcut_ingest",
 }

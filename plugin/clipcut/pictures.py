@@ -6,6 +6,8 @@ from PIL import Image, ImageOps
 
 from clipcut.errors import PictureError, first_line
 
+PICTURE_ENDINGS = (".jpg", ".jpeg", ".png", ".webp", ".tif", ".tiff", ".bmp", ".gif")
+
 
 def upright_rgb(image: Image.Image) -> Image.Image:
     return ImageOps.exif_transpose(image).convert("RGB")

@@ -7,7 +7,7 @@ import typer
 
 import clipcut
 from clipcut import progress
-from clipcut.cli import admin, demo, ingest, search, terminal
+from clipcut.cli import admin, demo, evaluate, ingest, search, terminal
 from clipcut.errors import ClipcutError
 
 # Typer's own tracebacks can show local variables, a token among them.
@@ -16,6 +16,7 @@ for command in (
     demo.demo,
     ingest.ingest,
     search.search,
+    evaluate.evaluate,
     admin.collections,
     admin.info,
     admin.drop,

@@ -1,0 +1,88 @@
+"""The figures of docs/quality.md: F1, estimates, example images and small collections.
+
+Usage: python benchmarks/quality.py SETS_FOLDER
+"""
+
+import sys
+
+import numpy as np
+
+from clipcut import Searcher, find_cutoff
+from labelled_sets import KINDS, read_cases, summary
+
+
+def prompts(cases):
+    results = {}
+    for options in ({"method": "paper"}, {"prefer": "precision"}, {"prefer": "recall"}, {}):
+        results = [Searcher.from_vectors(case.vectors).search(case.prompt, **options) for case in cases]
+        print(options or "auto", summary(cases, [case.figure(r.ids) for case, r in zip(cases, results, strict=True)]))
+        both = [(case.truth, r.ids) for case, r in zip(cases, results, strict=True) if case.kind == "common" and r.ids]
+        precision, recall = np.mean([(t[ids].mean(), t[ids].sum() / t.sum()) for t, ids in both], axis=0)
+        print(f"  common cases with hits: precision {precision:.2f}, recall {recall:.2f}")
+    return results
+
+
+def estimates(cases, results):
+    for kind in KINDS:
+        statuses = [r.cutoff.status for case, r in zip(cases, results, strict=True) if case.kind == kind]
+        print(kind, {status: statuses.count(status) for status in ("ok", "unsure", "no_match")})
+    for status in ("ok", "unsure"):
+        errors = [
+            (
+                r.estimates.precision - case.truth[r.ids].mean(),
+                r.estimates.recall - case.truth[r.ids].sum() / case.truth.sum(),
+                np.log(r.estimates.matches / case.truth.sum()),
+            )
+            for case, r in zip(cases, results, strict=True)
+            if r.cutoff.status == status and case.truth.any()
+        ]
+        for label, values in (("median", np.median(np.abs(errors), 0)), ("90%", np.quantile(np.abs(errors), 0.9, 0))):
+            print(
+                f"{status}, {label} error: precision {values[0]:.2f}, recall {values[1]:.2f}, x{np.exp(values[2]):.2f}"
+            )
+    hits = [(h.probability, case.truth[h.id]) for case, r in zip(cases, results, strict=True) for h in r.hits]
+    said, true = np.array(hits).T
+    for low in (0, 0.4, 0.6, 0.8):
+        band = (said >= low) & (said < (low + 0.2 if low else 0.4))
+        print(f"probability {said[band].mean():.2f}: {true[band].mean():.2f} of {band.sum()} hits match")
+
+
+def other_queries(common):
+    figures = {"example, auto": [], "example, paper": [], "distances alone": []}
+    for case in common:
+        searcher, matches = Searcher.from_vectors(case.vectors), np.flatnonzero(case.truth)
+        examples = case.vectors[matches[[len(matches) // 3, 2 * len(matches) // 3]]]
+        for method in ("auto", "paper"):
+            scores = [case.figure(searcher.search(example, method=method).ids) for example in examples]
+            figures[f"example, {method}"].append(np.mean(scores))
+        distances = searcher.search(case.prompt, method="paper").distances
+        figures["distances alone"].append(case.figure(np.flatnonzero(distances <= find_cutoff(distances).threshold)))
+    for name, values in figures.items():
+        print(name, summary(common, values))
+
+
+def f1_of(vectors, truth, prompt):
+    ids = Searcher.from_vectors(vectors).search(prompt).ids
+    return 2 * truth[ids].sum() / (len(ids) + truth.sum())
+
+
+def small_collections(common, random):
+    for rows in (5, 10, 20, 50, 200):
+        scores = []
+        for case in common:
+            drawn = random.choice(len(case.truth), rows, replace=False)
+            if case.truth[drawn].any():
+                scores.append(f1_of(case.vectors[drawn], case.truth[drawn], case.prompt))
+        print(f"{rows} rows: F1 {np.mean(scores):.2f} over the {len(scores)} draws that hold a match")
+
+
+def main():
+    cases, random = read_cases(sys.argv[1]), np.random.default_rng(0)
+    common = [case for case in cases if case.kind == "common"]
+    estimates(cases, prompts(cases))
+    other_queries(common)
+    small_collections(common, random)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,61 @@
+"""Reads a CSV file as people and spreadsheets save it."""
+
+import csv
+import re
+from collections.abc import Collection, Iterator
+from itertools import islice
+from pathlib import Path
+
+from clipcut.errors import InputError
+
+MAX_TABLE_BYTES = 2**30
+PATH_COLUMNS = ("path", "file", "filename", "file_name", "filepath", "file_path", "image", "image_path")
+_SEPARATORS = ",;\t|"
+_HEADER_WITHIN_LINES = 50
+
+
+def column_name(heading: str) -> str:
+    """A heading as it is spelt in filters: "Drive ID" becomes drive_id."""
+    return re.sub(r"\W+", "_", heading.strip().casefold()).strip("_")
+
+
+def check_size(path: Path) -> None:
+    if path.stat().st_size > MAX_TABLE_BYTES:
+        raise InputError(f"{path} is larger than the limit of {MAX_TABLE_BYTES // 2**20:,} MB for a table. Split it.")
+
+
+def read_rows(path: Path, key_columns: Collection[str]) -> Iterator[tuple[int, dict[str, str]]]:
+    """Each row's line number and trimmed cells, by `column_name`. The header is the first line with a key column."""
+    check_size(path)
+    try:
+        with path.open(encoding="utf-8-sig", newline="") as file:
+            skipped, separator = _find_header(path, list(islice(file, _HEADER_WITHIN_LINES)), key_columns)
+            file.seek(0)
+            reader = csv.reader(islice(file, skipped, None), delimiter=separator, skipinitialspace=True, strict=True)
+            headings = [cell.strip() for cell in next(reader)]
+            names = [column_name(heading) for heading in headings]
+            if twice := next((name for name in names if name and names.count(name) > 1), None):
+                raise InputError(f"{path} has two columns called {twice!r}. Rename one.")
+            for raw in reader:
+                line, cells = skipped + reader.line_num, [cell.strip() for cell in raw]
+                if any(cells[len(names) :]):
+                    raise InputError(
+                        f"{path}, line {line}: more cells than columns. Quote cells that hold {separator!r}."
+                    )
+                if any(cells) and cells != headings:
+                    cells += [""] * (len(names) - len(cells))
+                    yield line, {name: cell for name, cell in zip(names, cells, strict=False) if name}
+    except UnicodeDecodeError:
+        raise InputError(f"{path} is not UTF-8 text. In a spreadsheet, save it as 'CSV UTF-8'.") from None
+    except csv.Error as error:
+        raise InputError(f"{path} is not valid CSV: {error}. Look for an unclosed quote.") from None
+
+
+def _find_header(path: Path, lines: list[str], key_columns: Collection[str]) -> tuple[int, str]:
+    for number, line in enumerate(lines):
+        for separator in _SEPARATORS:
+            cells = next(csv.reader([line], delimiter=separator), [])
+            names = [name for name in map(column_name, cells) if name]
+            if len(names) > 1 and not set(names).isdisjoint(key_columns):
+                return number, separator
+    raise InputError(f"{path} has no header line with a column called {' or '.join(key_columns)}, and another column.")
