@@ -12,7 +12,7 @@ demo: .venv/installed
 	$(BIN)/clipcut demo
 
 test: .venv/installed
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 3 --dist worksteal
 
 lint: .venv/installed
 	$(BIN)/ruff check .

@@ -51,3 +51,44 @@ def clustered(rows, dimension=32, share=0.2, seed=0):
 
 def f1(ids, truth):
     return 2 * truth[ids].sum() / (len(ids) + truth.sum())
+
+
+def make_collection(client, name, vectors, keys=None, *, metric="COSINE", index="FLAT", half=False, flush=True):
+    """A collection as someone else might make it. Row `n` has the field `n`, and lies in partition even or odd."""
+    from pymilvus import DataType
+
+    keys = list(range(len(vectors))) if keys is None else keys
+    schema = client.create_schema(enable_dynamic_field=True)
+    key_type = {"datatype": DataType.VARCHAR, "max_length": 200} if isinstance(keys[0], str) else {}
+    schema.add_field("pk", **key_type or {"datatype": DataType.INT64}, is_primary=True, auto_id=keys[0] is None)
+    schema.add_field("emb", DataType.FLOAT16_VECTOR if half else DataType.FLOAT_VECTOR, dim=vectors.shape[1])
+    schema.add_field("n", DataType.INT64)
+    client.create_collection(name, schema=schema)
+    rows = [
+        {"emb": vector.astype(np.float16) if half else vector, "n": n, "camera": "rear" if n % 3 else "front"}
+        | ({} if key is None else {"pk": key})
+        for n, (key, vector) in enumerate(zip(keys, vectors, strict=True))
+    ]
+    for partition, part in (("even", rows[::2]), ("odd", rows[1::2])):
+        client.create_partition(name, partition)
+        for at in range(0, len(part), 5000):
+            client.insert(name, part[at : at + 5000], partition_name=partition)
+    if flush:
+        client.flush(name)
+    if index:
+        indexes = client.prepare_index_params()
+        parameters = {"HNSW": {"M": 8, "efConstruction": 16}}.get(index, {"nlist": 64} if "IVF" in index else {})
+        indexes.add_index("emb", index_type=index, metric_type=metric, params=parameters)
+        client.create_index(name, indexes)
+        client.load_collection(name)
+
+
+def assert_complete(result, vectors, keys=None, tolerance=2e-6):
+    """The result has every row's distance, and exactly the hits that NumPy finds."""
+    keys = list(range(len(vectors))) if keys is None else list(keys)
+    expected = dict(zip(keys, cosine_distances(vectors, result.cutoff.vector), strict=True))
+    assert sorted(result.rows.keys.tolist()) == sorted(keys)
+    assert result.total == len(keys)
+    np.testing.assert_allclose(result.distances, [expected[key] for key in result.rows.keys.tolist()], atol=tolerance)
+    assert sorted(result.ids) == sorted(key for key in keys if expected[key] <= result.cutoff.threshold)
+    assert result.ids

@@ -44,7 +44,7 @@ def test_no_cut_beats_the_best(rows):
 
 def labels_in(tmp_path, content):
     (tmp_path / "labels.csv").write_bytes(content if isinstance(content, bytes) else content.encode())
-    return read_labels(tmp_path / "labels.csv", Searcher.from_vectors(clustered(9)[0]).rows()).by_id
+    return read_labels(tmp_path / "labels.csv", Searcher.from_vectors(clustered(9)[0]).select().rows).by_id
 
 
 @pytest.mark.parametrize(

@@ -6,10 +6,12 @@ import logging
 import os
 import shutil
 import tempfile
+import time
 import zipfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 from platformdirs import user_cache_path
@@ -19,6 +21,7 @@ from clipcut.errors import InputError
 
 DEFAULT_LIMIT_GB = 10
 _SMALL_BYTES = 65_536  # a prompt's vectors: not worth a walk over the folder
+_SEALED_TIME = 10**9  # every entry gets this modification time, so that any later write shows
 
 logger = logging.getLogger(__name__)
 
@@ -41,24 +44,40 @@ def entry(kind: str, key: object) -> Path:
     return folder() / f"{kind}-{_digest(key)}"
 
 
+def seal(path: Path) -> tuple[int, int] | None:
+    """Identifies an entry that nothing has changed since it was written. None for any other, or a missing one."""
+    with suppress(OSError):
+        status = path.stat()
+        if status.st_mtime == _SEALED_TIME:
+            return status.st_ino, status.st_size
+    return None
+
+
 def mark_used(path: Path) -> None:
     with suppress(OSError):
-        os.utime(path)
+        os.utime(path, (time.time(), _SEALED_TIME))
+
+
+def warn_unwritable(error: OSError) -> None:
+    logger.warning("Cannot write to the cache (%s). Set CLIPCUT_CACHE_DIR to a writable folder.", error)
 
 
 @contextmanager
-def writing(path: Path) -> Iterator[Path]:
+def writing(path: Path) -> Iterator[BinaryIO]:
     """Yield a scratch file that replaces `path` only once it is whole."""
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     descriptor, scratch = tempfile.mkstemp(dir=path.parent, prefix="partial-")
-    os.close(descriptor)
     try:
-        yield Path(scratch)
-        size = os.path.getsize(scratch)
+        with open(descriptor, "w+b") as file:
+            yield file
+            file.flush()
+            if is_large := file.tell() > _SMALL_BYTES:
+                os.fsync(descriptor)
+        mark_used(Path(scratch))
         os.replace(scratch, path)
     finally:
         Path(scratch).unlink(missing_ok=True)
-    if size > _SMALL_BYTES:
+    if is_large:
         _evict()
 
 
@@ -72,11 +91,12 @@ def array(kind: str, key: object, compute: Callable[[], Floats]) -> Floats:
     except (OSError, ValueError, EOFError, KeyError, zipfile.BadZipFile):
         stored = compute()
         try:
-            with writing(path) as scratch, scratch.open("wb") as out:
+            with writing(path) as out:
                 np.savez(out, allow_pickle=False, **{digest: stored})
         except OSError as error:
-            logger.warning("Cannot write to the cache (%s). Set CLIPCUT_CACHE_DIR to a writable folder.", error)
-    mark_used(path)
+            warn_unwritable(error)
+    else:
+        mark_used(path)
     return stored
 
 
@@ -100,9 +120,12 @@ def _entries() -> Iterator[tuple[Path, os.stat_result]]:
 
 
 def _evict() -> None:
+    """Keep the most recently used entries that fit the limit."""
     room = limit_bytes()
-    for path, status in sorted(_entries(), key=lambda item: -item[1].st_mtime_ns):
-        room -= status.st_size
-        if room < 0:
+    for path, status in sorted(_entries(), key=lambda item: -item[1].st_atime):
+        abandoned = path.name.startswith("partial-") and time.time() - status.st_ctime > 3600
+        if status.st_size <= room and not abandoned:
+            room -= status.st_size
+        else:
             with suppress(OSError):
                 path.unlink()

@@ -35,6 +35,10 @@ def prepare(query: Query, method: str, model: ModelName | None, layout: Layout) 
     return ExampleQuery(vector, is_picture(query)) if method == "auto" else PaperQuery(vector)
 
 
+def describe(query: Query) -> str | None:
+    return query if isinstance(query, str) else None
+
+
 def is_picture(query: Query) -> bool:
     return isinstance(query, PathLike) or hasattr(query, "getexif")  # Pillow is not imported just to ask
 

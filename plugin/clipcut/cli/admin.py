@@ -61,8 +61,22 @@ def drop(
     found = catalog.collection_info(client, name)
     if not yes:
         typer.confirm(f"Delete collection {name!r} (rows: {_rows(found)}) from {shown(uri)}?", abort=True, err=True)
+    if path := embedded_path(uri):
+        from clipcut.store.embedded import forget_copies
+
+        forget_copies(path, "", name)
     catalog.drop_collection(client, name)
     terminal.say(f"Deleted {name!r}.")
+
+
+def cache(clear: Annotated[bool, typer.Option("--clear", help="Delete everything in it.")] = False) -> None:
+    """Show or clear the cache of prompt vectors, vocabularies and copies of embedded collections."""
+    from clipcut import cache as entries
+
+    if clear:
+        entries.clear()
+    _line("folder", entries.folder())
+    _line("size", f"{entries.size_bytes() / 1e6:,.0f} MB of at most {entries.limit_bytes() / 1e6:,.0f} MB")
 
 
 def doctor(

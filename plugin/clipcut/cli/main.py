@@ -1,5 +1,6 @@
 """The `clipcut` command, and the one place where errors become messages."""
 
+import gc
 import sys
 from typing import Annotated
 
@@ -20,6 +21,7 @@ for command in (
     admin.collections,
     admin.info,
     admin.drop,
+    admin.cache,
     admin.doctor,
 ):
     app.command()(command)
@@ -42,6 +44,8 @@ def _root(
 
 def main() -> None:
     terminal.show_own_logs_only()
+    # torch's import makes a million long-lived objects. Collecting among them costs seconds, here and at exit.
+    gc.set_threshold(200_000)
     try:
         with progress.reporting(terminal.show_progress):
             app(prog_name="clipcut")
@@ -51,3 +55,5 @@ def main() -> None:
     except OSError as error:
         terminal.say(f"Error: {error.strerror or error}" + (f": {error.filename}" if error.filename else ""))
         sys.exit(1)
+    finally:
+        gc.freeze()

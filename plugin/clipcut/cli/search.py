@@ -19,7 +19,15 @@ def search(
     format: Annotated[Literal["table", "paths", "json", "csv"], typer.Option(help="How to print the hits.")] = "table",
     output: Annotated[Path | None, typer.Option(help="Write the hits to this file.")] = None,
     plot: Annotated[Path | None, typer.Option(help="Draw the histogram, the fit and the threshold.")] = None,
+    partition: Annotated[list[str] | None, typer.Option(help="Search only this partition. Can be repeated.")] = None,
+    field: Annotated[
+        list[str] | None, typer.Option(help="Also print this field ('*' for all). Can be repeated.")
+    ] = None,
+    approximate: Annotated[
+        bool, typer.Option("--approximate", help="On a huge server collection, fit on a sample. May miss hits.")
+    ] = False,
     model: options.Model = None,
+    vector_field: options.VectorField = None,
     uri: options.Uri = DEFAULT_URI,
     token: options.Token = "",
     collection: options.Collection = DEFAULT_COLLECTION,
@@ -30,15 +38,22 @@ def search(
     """
     from clipcut.export.formats import FORMATS, summary
     from clipcut.search import Searcher
-    from clipcut.store.connection import connect
+    from clipcut.selection import field_names
 
     terminal.check_outputs(output, plot)
     if plot:
         from clipcut.report.plots import check_plot_name, save_plot
 
         check_plot_name(plot)
-    result = Searcher(connect(uri, token), collection, model=model).search(
-        prompt, method=method, prefer=prefer, filter=filter
+    searcher = Searcher.open(uri, collection, token=token, model=model, vector_field=vector_field)
+    result = searcher.search(
+        prompt,
+        method=method,
+        prefer=prefer,
+        filter=filter,
+        partitions=partition or (),
+        output_fields=field_names(searcher.layout, None) + (field or []),
+        approximate=approximate,
     )
     if plot:
         save_plot(result, plot)

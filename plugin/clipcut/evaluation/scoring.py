@@ -54,7 +54,8 @@ def evaluate(
 
     `labels` is a CSV file, or a folder with a subfolder for each class. Cutoffs are fitted on all rows.
     """
-    rows = searcher.rows(filter)
+    selection = searcher.select(filter)
+    rows = selection.rows
     known = read_labels(Path(labels), rows)
     names = sorted(set().union(*known.by_id.values()))
     wanted = [label_name(prompt) for prompt in prompts] or names
@@ -67,7 +68,7 @@ def evaluate(
     with progress.step("Evaluating", len(wanted)) as advance:
         for at in range(0, len(wanted), _PROMPTS_A_PASS):
             batch = wanted[at : at + _PROMPTS_A_PASS]
-            autos, papers = (searcher.search_rows(rows, batch, method, "balanced", ()) for method in ("auto", "paper"))
+            autos, papers = selection.search(batch, "auto"), selection.search(batch, "paper")
             for prompt, auto, paper in zip(batch, autos, papers, strict=True):
                 truth = np.array([prompt in each for each in row_labels])
                 distances = {"auto": auto.distances[positions], "paper": paper.distances[positions]}

@@ -15,7 +15,7 @@ def summary(result: SearchResult) -> str:
     """How many of how many, and why."""
     cutoff = result.cutoff
     subject = repr(result.prompt) if result.prompt else "the query"
-    text = f"{len(result.positions):,} of {result.scanned:,} rows match {subject}"
+    text = f"{len(result.positions):,} of {result.total - result.left_out:,} rows match {subject}"
     if len(result.positions):
         text += f" (distance at most {cutoff.threshold:.4f}, method {cutoff.method})"
     text += f". {'Unsure: ' if cutoff.status == 'unsure' else ''}{cutoff.reason}"
@@ -24,6 +24,9 @@ def summary(result: SearchResult) -> str:
             f" Estimated without labels: precision {estimates.precision:.2f}, recall {estimates.recall:.2f},"
             f" {estimates.matches:,.0f} matches in all."
         )
+    if sampled := result.approximation:
+        recall = "unknown" if sampled.recall is None else f"{sampled.recall:.1%}"
+        text += f" Approximate: fitted on {sampled.sample_rows:,} sampled rows, where recall is {recall}."
     if result.left_out:
         text += f" {result.left_out:,} more hold a zero or NaN vector and were left out."
     return text
@@ -69,6 +72,9 @@ def as_json(result: SearchResult) -> bytes:
         "threshold": cutoff.threshold,
         "scanned": result.scanned,
         "total": result.total,
+        "left_out": result.left_out,
+        "approximation": result.approximation
+        and {"sample_rows": result.approximation.sample_rows, "recall": result.approximation.recall},
         "estimates": asdict(cutoff.estimates) if cutoff.estimates else None,
         "hits": records(result),
     }

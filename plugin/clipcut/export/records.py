@@ -28,7 +28,7 @@ def to_csv(rows: Records, names: Sequence[str]) -> bytes:
 
 def to_json(document: Mapping[str, Any]) -> bytes:
     """Numbers that JSON cannot hold become null."""
-    return json.dumps(_finite(document), allow_nan=False, default=list).encode() + b"\n"
+    return json.dumps(_finite(document), allow_nan=False, default=str).encode() + b"\n"
 
 
 def _cell(value: object) -> str:

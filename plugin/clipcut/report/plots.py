@@ -23,7 +23,7 @@ def check_plot_name(path: str | PathLike[str]) -> None:
 def save_plot(result: SearchResult, path: str | PathLike[str]) -> None:
     """Draw the distances, the fitted curves and the threshold, as in the paper's figure 5."""
     check_plot_name(path)
-    cutoff, distances = result.cutoff, result.distances[np.isfinite(result.distances)]
+    cutoff, distances = result.cutoff, result.fitted_distances
     figure = Figure(figsize=(9, 4.8), layout="constrained")
     axes = figure.subplots()
     if len(distances):
@@ -36,7 +36,7 @@ def save_plot(result: SearchResult, path: str | PathLike[str]) -> None:
         axes.set_ylim(0, 1.15 * density.max())
     axes.axvline(cutoff.threshold, color=CUT_COLOUR, linestyle="--", label=f"threshold {cutoff.threshold:.4f}")
     subject = printable(result.prompt or "query")[:70]
-    counts = f"{len(result.positions):,} of {result.scanned:,} rows"
+    counts = f"{len(result.positions):,} of {result.total - result.left_out:,} rows"
     axes.set_title(f"“{subject}”: {counts} ({cutoff.method}, {cutoff.status})", parse_math=False)
     axes.set(xlabel="cosine distance", ylabel="density")
     axes.spines[["top", "right"]].set_visible(False)

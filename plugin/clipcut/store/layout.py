@@ -25,6 +25,7 @@ class Field:
     is_key: bool = False
     dimension: int | None = None
     element_type: str | None = None
+    is_partition_key: bool = False
 
     @property
     def is_vector(self) -> bool:
@@ -116,6 +117,7 @@ def schema_from_description(description: Mapping[str, Any]) -> Schema:
             each.get("is_primary", False),
             int(each["params"]["dim"]) if "dim" in each["params"] else None,
             each["element_type"].name if "element_type" in each else None,
+            each.get("is_partition_key", False),
         )
         for each in description["fields"]
     )

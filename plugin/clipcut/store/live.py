@@ -1,13 +1,19 @@
 """A collection read through Milvus's API, afresh for each search, and never written to."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
+import numpy as np
+
+from clipcut import progress
 from clipcut.errors import CollectionError
 from clipcut.store.catalog import is_loaded, read_schema
 from clipcut.store.connection import REQUEST_TIMEOUT, Client, explained, is_lite
+from clipcut.store.copies import Block, scalar_table, temporary_copy
 from clipcut.store.layout import Layout, check_partitions, layout_of
 from clipcut.store.live_keys import all_keys
 from clipcut.store.live_rows import LiveRows
+from clipcut.store.local import BLOCK_ROWS, LocalStore
 from clipcut.store.reader import Reader, read_index
 
 
@@ -24,6 +30,14 @@ class LiveStore:
     def select(self, filter: str = "", partitions: Sequence[str] = ()) -> LiveRows:
         reader = self.reader(filter, partitions)
         return LiveRows(reader, all_keys(reader))
+
+    def snapshot(self) -> LocalStore:
+        reader = self.reader()
+        reader.require_vectors("a snapshot holds its vectors")
+        # Milvus hides the partitions of a collection that has a partition key.
+        named = [] if any(each.is_partition_key for each in reader.layout.schema.fields) else self.partitions()
+        readers = [replace(reader, partitions=(name,)) for name in named] or [reader]
+        return temporary_copy(reader.layout, named, _blocks(readers))
 
     def partitions(self) -> list[str]:
         with explained(f"list the partitions of {self._name!r}"):
@@ -43,4 +57,20 @@ class LiveStore:
                     f"Load it with client.load_collection({self._name!r})."
                 )
             index = read_index(client, layout, lite, timeout)
-        return Reader(client, layout, index, filter, tuple(partitions), timeout)
+        return Reader(client, layout, index, filter, tuple(partitions), timeout, lite)
+
+
+def _blocks(readers: Sequence[Reader]) -> Iterator[Block]:
+    listed = [(reader, all_keys(reader)) for reader in readers]
+    with progress.step("Copying the collection", sum(len(keys) for _, keys in listed)) as advance:
+        for reader, keys in listed:
+            for at in range(0, len(keys), BLOCK_ROWS):
+                rows = LiveRows(reader, keys[at : at + BLOCK_ROWS])
+                vectors, fields = rows.vectors(everything := np.arange(len(rows.keys))), rows.fields(everything, ["*"])
+                assert vectors is not None
+                remain = np.flatnonzero(list(map(bool, fields)))  # a row deleted meanwhile has no fields
+                yield (
+                    scalar_table(reader.layout, [fields[i] for i in remain], "".join(reader.partitions)),
+                    vectors[remain],
+                )
+                advance(len(everything))

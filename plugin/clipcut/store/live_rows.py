@@ -6,7 +6,7 @@ checked against the window's keys, and what is missing is scored here from its v
 
 import logging
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, MutableSequence, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
@@ -80,7 +80,7 @@ class LiveRows:
         def read(part: Ints) -> list[dict[str, Any]]:
             keys = self.keys[part].tolist()
             rows = self._reader.query(one_of(key, keys), list({key, *wanted}), filtered=False)
-            by_key = {row[key] if key in wanted else row.pop(key): row for row in rows}
+            by_key = {row[key] if key in wanted else row.pop(key): _plain(row) for row in rows}
             return [by_key.get(each, {}) for each in keys]
 
         if not names:
@@ -161,6 +161,11 @@ class LiveRows:
         found = np.array([at for at, position in enumerate(wanted) if position in have], dtype=np.int64)
         vectors = np.array([have[wanted[at]] for at in found], dtype=np.float32)
         return found, vectors.reshape(len(found), self.layout.dimension)
+
+
+def _plain(row: dict[str, Any]) -> dict[str, Any]:
+    """pymilvus gives an array field as a protobuf container."""
+    return {name: list(v) if isinstance(v, MutableSequence) else v for name, v in row.items()}
 
 
 def in_parallel(work: Callable[[Ints], T], items: Ints, size: int) -> Iterator[tuple[Ints, T]]:

@@ -45,6 +45,9 @@ class LocalStore:
     def describe(self) -> Layout:
         return self.layout
 
+    def snapshot(self) -> "LocalStore":
+        return self
+
     def select(self, filter: str = "", partitions: Sequence[str] = ()) -> "LocalRows":
         kept = np.ones(len(self.keys), dtype=bool)
         if partitions:

@@ -51,6 +51,7 @@ class Reader:
     filter: str
     partitions: tuple[str, ...]
     timeout: float
+    is_lite: bool
 
     @property
     def key(self) -> str:

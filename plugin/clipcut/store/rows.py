@@ -1,13 +1,16 @@
 """What a search needs from any back end."""
 
 from collections.abc import Sequence
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 from clipcut.arrays import Floats, Ints
 from clipcut.store.layout import Layout
+
+if TYPE_CHECKING:
+    from clipcut.store.local import LocalStore
 
 Key = int | str
 Keys = NDArray[Any]  # int64, or object for strings
@@ -36,6 +39,8 @@ class Store(Protocol):
     def describe(self) -> Layout: ...
 
     def select(self, filter: str = "", partitions: Sequence[str] = ()) -> Rows: ...
+
+    def snapshot(self) -> "LocalStore": ...
 
 
 def key_array(keys: Sequence[Key], layout: Layout) -> Keys:

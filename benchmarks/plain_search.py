@@ -1,0 +1,49 @@
+"""The peer: the paper's search, written plainly with open_clip, pymilvus and SciPy.
+
+Usage: python benchmarks/plain_search.py URI COLLECTION PROMPT
+"""
+
+import contextlib
+import sys
+
+import numpy as np
+import open_clip
+import torch
+from pymilvus import MilvusClient
+from scipy.optimize import curve_fit
+
+
+def bell(x, height, mean, deviation):
+    return height * np.exp(-0.5 * ((x - mean) / deviation) ** 2)
+
+
+class PlainSearch:
+    def __init__(self, uri, name):
+        self.model = open_clip.create_model("ViT-B-32-quickgelu", pretrained="openai").eval()
+        self.tokenizer = open_clip.get_tokenizer("ViT-B-32-quickgelu")
+        self.client, self.name, self.is_lite = MilvusClient(uri), name, uri.endswith(".db")
+        self.client.load_collection(name)
+        self.rows = self.client.get_collection_stats(name)["row_count"]
+
+    def hits(self, vector):
+        if self.is_lite:
+            return self.client.search(self.name, [vector], limit=self.rows, output_fields=["id"])[0]
+        pages = self.client.search_iterator(self.name, [vector], batch_size=16_384, output_fields=["id"])
+        return [hit for page in iter(lambda: pages.next() or None, None) for hit in page]
+
+    def search(self, prompt):
+        with torch.inference_mode():
+            hits = self.hits(self.model.encode_text(self.tokenizer([prompt]), normalize=True)[0].tolist())
+        distances = 1 - np.array([hit["distance"] for hit in hits])
+        density, edges = np.histogram(distances, 100, density=True)
+        centres, start = (edges[1:] + edges[:-1]) / 2, [1, distances.mean(), distances.std()]
+        with contextlib.suppress(RuntimeError):
+            curve_fit(lambda x, *p: bell(x, *p[:3]) + bell(x, *p[3:]), centres, density, start * 2)
+        _, mean, deviation = curve_fit(bell, centres, density, start)[0]
+        return [
+            hit["id"] for hit, distance in zip(hits, distances, strict=True) if distance <= mean - 2 * abs(deviation)
+        ]
+
+
+if __name__ == "__main__":
+    print(*PlainSearch(*sys.argv[1:3]).search(sys.argv[3]), sep="\n")

@@ -1,0 +1,38 @@
+"""A search that never reads all of a huge collection."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from clipcut.encoder import ModelName
+from clipcut.queries import Query, describe, prepare
+from clipcut.result import Approximation, SearchResult
+from clipcut.scan import find_cutoffs
+from clipcut.selection import Selection
+from clipcut.store.reader import Reader
+from clipcut.store.sampling import SAMPLE_ROWS, Sample
+
+
+def search_approximately(
+    reader: Reader, model: ModelName | None, query: Query, method: str, prefer: str
+) -> SearchResult | None:
+    """None for a selection so small that a sample would save nothing."""
+    total = reader.count()
+    if total < 3 * SAMPLE_ROWS:
+        return None
+    prepared, sample = prepare(query, method, model, reader.layout), Sample(reader, total)
+    stand_in = sample.stand_in(prepared.vector)
+    ((cutoff, fitted),) = find_cutoffs(stand_in, [prepared], prefer)
+    assert cutoff.vector is not None
+    rows, distances, recall = sample.within(cutoff.vector, cutoff.threshold)
+    if cutoff.estimates:
+        matches = cutoff.estimates.matches * total / len(fitted)
+        cutoff = replace(cutoff, estimates=replace(cutoff.estimates, matches=matches))
+    if cutoff.status == "no_match" and len(distances):
+        cutoff = replace(cutoff, status="unsure", reason="The sample holds no match, but these rows are nearer still.")
+    return replace(
+        Selection(rows, model, reader.filter, reader.partitions).result(describe(query), cutoff, distances),
+        scanned=len(np.union1d(stand_in.real_keys, rows.keys)),
+        total=total,
+        approximation=Approximation(len(sample.keys), recall, fitted),
+    )
