@@ -7,10 +7,9 @@ import statistics
 import sys
 from pathlib import Path
 
-from harness import CLIPCUT, SCRATCH, SERVER, collection, median_time, new_prompts, process, report, timed
-
 from clipcut import Searcher, cache
 from clipcut.defaults import DEFAULT_MODEL
+from harness import CLIPCUT, SCRATCH, SERVER, collection, median_time, new_prompts, process, report, timed
 
 PEER_ROWS = 100_000
 PROMPTS = new_prompts()

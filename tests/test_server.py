@@ -86,7 +86,7 @@ def test_an_unloaded_collection_is_not_loaded_unasked(server, name):
 def test_vectors_are_never_read_from_a_quantised_index(server, name, metric, monkeypatch):
     vectors, query, near = clustered(5000)
     make_collection(server, name, vectors, metric=metric, index="IVF_SQ8")
-    monkeypatch.setattr(Reader, "vectors_of", lambda *_: pytest.fail("read vectors"))
+    monkeypatch.setattr(Reader, "vectors", lambda *_: pytest.fail("read vectors"))
     searcher = Searcher(server, name)
     with pytest.raises(ClipcutError, match="can destroy them"):
         searcher.search(query) if metric == "IP" else searcher.snapshot()
@@ -106,7 +106,7 @@ def test_a_key_inserted_twice_is_one_row(server, name):
 def test_keys_that_the_listing_skips_are_asked_for_again(server, name, monkeypatch):
     vectors, query, _ = clustered(500)
     make_collection(server, name, vectors)
-    monkeypatch.setattr("clipcut.store.live_keys._pages", lambda reader: [np.arange(100, 400, 2)])
+    monkeypatch.setattr("clipcut.store.live_keys._pages", lambda *_: [np.arange(100, 400, 2)])
     monkeypatch.setattr("clipcut.store.live_keys.MAX_LIMIT", 64)
     assert_complete(Searcher(server, name).search(query), vectors)
 

@@ -62,5 +62,7 @@ class Selection:
 
 
 def with_fields(result: SearchResult, asked: Sequence[str] | None) -> SearchResult:
+    """The finished result. It outlives the search, so it must not hold on to vectors."""
+    result.rows.release()
     names = field_names(result.rows.layout, asked)
     return replace(result, hit_fields=result.rows.fields(result.positions, names)) if names else result

@@ -1,6 +1,7 @@
 """Data to standard output; messages and progress to standard error."""
 
 import logging
+import os
 import sys
 import time
 from collections.abc import Iterator
@@ -47,6 +48,7 @@ def show_own_logs_only() -> None:
     """Other libraries log a traceback for each failure that clipcut goes on to explain in one line."""
     for name in ("", "pymilvus", "pymilvus.milvus_client"):
         logging.getLogger(name).addHandler(logging.NullHandler())
+    os.environ.setdefault("GRPC_VERBOSITY", "NONE")
     logging.captureWarnings(True)
     for name in ("clipcut", "clipcut_ingest"):
         logging.getLogger(name).addHandler(_Messages())

@@ -10,27 +10,31 @@ from clipcut.store.expressions import all_of, literal, one_of
 from clipcut.store.reader import MAX_LIMIT, Reader
 from clipcut.store.rows import Keys, key_array
 
+_ONE_ANSWER_ROWS = 2_000_000  # 20 MB of integers, well under gRPC's limit
+
 
 def all_keys(reader: Reader) -> Keys:
     """In rising order. A row that exists throughout the call is included; one written during it may be."""
     expected = reader.count()
     pages = []
     with progress.step("Listing rows", expected) as advance:
-        for page in _pages(reader):
+        for page in _pages(reader, expected):
             pages.append(page)
             advance(len(page))
-    keys = np.unique(np.concatenate([key_array([], reader.layout), *pages]))
+    keys = _distinct([key_array([], reader.layout), *pages])
     # A key that was inserted twice counts twice, and writes go on, so a difference need not be a loss.
     return keys if len(keys) == expected else _completed(reader, keys)
 
 
-def _pages(reader: Reader) -> Iterator[Keys]:
+def _pages(reader: Reader, expected: int) -> Iterator[Keys]:
+    if expected <= _ONE_ANSWER_ROWS and reader.layout.schema.key.type == "INT64":
+        yield reader.keys("")
+        return
     # Not query_iterator: it writes the last key into its filter unescaped. These options are the ones it sends.
     after = ""
-    while rows := reader.query(after, [reader.key], limit=MAX_LIMIT, iterator="True", reduce_stop_for_best="True"):
-        keys = [row[reader.key] for row in rows]
-        yield key_array(keys, reader.layout)
-        after = f"{reader.key} > {literal(max(keys))}"
+    while len(page := reader.keys(after, limit=MAX_LIMIT, iterator="True", reduce_stop_for_best="True")):
+        yield page
+        after = f"{reader.key} > {literal(page.max())}"
 
 
 def _completed(reader: Reader, keys: Keys) -> Keys:
@@ -44,11 +48,16 @@ def _completed(reader: Reader, keys: Keys) -> Keys:
             f"not ({one_of(reader.key, known)})" if known else "",
         )
         if reader.count(others, strong=False):
-            rows = reader.query(others or reader.any_key, [reader.key], strong=True)
-            if not rows and reader.count(others):
+            more = reader.keys(others, strong=True)
+            if not len(more) and reader.count(others):
                 raise StoreError(
                     f"Milvus counts rows in {reader.layout.schema.name!r} that it does not return, so a search "
                     "would be incomplete. Try again; if it lasts, release and load the collection."
                 )
-            found.append(key_array([row[reader.key] for row in rows], reader.layout))
-    return np.unique(np.concatenate(found))
+            found.append(more)
+    return _distinct(found)
+
+
+def _distinct(parts: list[Keys]) -> Keys:
+    keys = np.sort(np.concatenate(parts), kind="stable")  # nearly sorted already; np.unique would hash them
+    return np.delete(keys, np.flatnonzero(keys[1:] == keys[:-1]))

@@ -16,11 +16,11 @@ from clipcut import progress
 from clipcut.arrays import Floats, Ints, unit
 from clipcut.store.expressions import literal, one_of
 from clipcut.store.reader import Reader
-from clipcut.store.rows import GONE, Keys, key_array
+from clipcut.store.rows import GONE, Keys
 
 WINDOW_ROWS = 16_000
 PARALLEL_REQUESTS = 4
-_QUERIES_A_SEARCH = 4  # the client makes three objects for each score
+_QUERIES_A_SEARCH = 16
 _PULL_VALUES = 2**20  # 4 MB an answer
 _KEPT_BYTES = 220e6  # pulled vectors are kept for the search's second pass while they fit in this
 _FIELD_ROWS = 4096
@@ -35,8 +35,8 @@ class LiveRows:
         self.layout = reader.layout
         self.keys = keys
         self._reader = reader
-        self._keeps_pulled = len(keys) * self.layout.dimension * 4 <= _KEPT_BYTES
-        self._pulled: dict[int, Floats] = {}
+        self._kept = np.empty((0, self.layout.dimension), dtype=np.float32)
+        self._is_kept = np.zeros(len(keys), dtype=bool)
         self._searches_exactly: bool | None = None
 
     def distances(self, queries: Floats) -> Floats:
@@ -45,6 +45,8 @@ class LiveRows:
             return result
         if self._searches_exactly is None:
             self._searches_exactly = self._can_search(queries[:1])
+        if not len(self._kept) and len(self.keys) * self.layout.dimension * 4 <= _KEPT_BYTES:
+            self._kept = np.empty((len(self.keys), self.layout.dimension), dtype=np.float32)  # untouched pages are free
         started, pulled = time.monotonic(), 0
 
         def score(window: Ints) -> int:
@@ -57,6 +59,9 @@ class LiveRows:
         if pulled:
             logger.info("Scored %s rows from their vectors, in %.1f s.", f"{pulled:,}", time.monotonic() - started)
         return result
+
+    def release(self) -> None:
+        self._kept, self._is_kept = self._kept[:0].copy(), np.zeros(len(self.keys), dtype=bool)
 
     def vectors(self, positions: Ints) -> Floats | None:
         if not self._reader.index.gives_vectors:
@@ -79,7 +84,7 @@ class LiveRows:
 
         def read(part: Ints) -> list[dict[str, Any]]:
             keys = self.keys[part].tolist()
-            rows = self._reader.query(one_of(key, keys), list({key, *wanted}), filtered=False)
+            rows = self._reader.query(one_of(key, keys), list({key, *wanted}))
             by_key = {row[key] if key in wanted else row.pop(key): _plain(row) for row in rows}
             return [by_key.get(each, {}) for each in keys]
 
@@ -111,7 +116,7 @@ class LiveRows:
     def _score(self, queries: Floats, window: Ints, out: Floats) -> int:
         """Fill `out` with the window's distances. Returns how many rows that took a pull for."""
         out[:] = np.nan
-        if self._searches_exactly and not all(position in self._pulled for position in window.tolist()):
+        if self._searches_exactly and not self._is_kept[window].all():
             for at in range(0, len(queries), _QUERIES_A_SEARCH):
                 out[at : at + _QUERIES_A_SEARCH] = self._search(queries[at : at + _QUERIES_A_SEARCH], window)
         missing = np.flatnonzero(np.isnan(out).any(axis=0))
@@ -120,7 +125,7 @@ class LiveRows:
             if self._reader.count(one_of(self._reader.key, self.keys[window[missing]].tolist())):
                 self._reader.require_vectors("its search leaves out rows (unflushed, or zero vectors)")
             return 0
-        fresh = sum(position not in self._pulled for position in window[missing].tolist())
+        fresh = int((~self._is_kept[window[missing]]).sum())
         for at in range(0, len(missing), self._pull_rows):
             part = missing[at : at + self._pull_rows]
             found, vectors = self._pull(window[part])
@@ -134,8 +139,7 @@ class LiveRows:
         by_l2 = reader.index.metric == "L2"
         sent = np.vstack([queries, np.zeros(self.layout.dimension)]) if by_l2 else queries
         scores = np.full((len(sent), len(keys)), np.nan)
-        for row, (answered, values) in zip(scores, reader.search(sent, within, len(keys)), strict=False):
-            returned = key_array(answered, self.layout)
+        for row, (returned, values) in zip(scores, reader.search(sent, within, len(keys)), strict=False):
             at = np.searchsorted(keys, returned).clip(max=len(keys) - 1)
             known = keys[at] == returned  # the others were written after the keys were listed
             row[at[known]] = values[known]
@@ -148,19 +152,20 @@ class LiveRows:
 
     def _pull(self, positions: Ints) -> tuple[Ints, Floats]:
         """Which of the rows still exist, as indices into `positions`, and their unit vectors."""
-        reader, wanted = self._reader, positions.tolist()
-        have = {position: self._pulled[position] for position in wanted if position in self._pulled}
+        vectors = np.empty((len(positions), self.layout.dimension), dtype=np.float32)
+        found = self._is_kept[positions]
+        vectors[found] = self._kept[positions[found]]
         for strong in (False, True):  # only a strong read shows that a row is really gone
-            lacking = {self.keys[position]: position for position in wanted if position not in have}
-            if lacking:
-                names = [reader.key, self.layout.vector.name]
-                rows = reader.query(one_of(reader.key, lacking), names, strong)
-                have.update(zip((lacking[row[reader.key]] for row in rows), unit(reader.vectors_of(rows)), strict=True))
-        if self._keeps_pulled:
-            self._pulled.update(have)
-        found = np.array([at for at, position in enumerate(wanted) if position in have], dtype=np.int64)
-        vectors = np.array([have[wanted[at]] for at in found], dtype=np.float32)
-        return found, vectors.reshape(len(found), self.layout.dimension)
+            if len(lacking := np.flatnonzero(~found)):
+                wanted = self.keys[positions[lacking]]
+                keys, stored = self._reader.vectors(wanted.tolist(), strong)
+                order = np.argsort(wanted)
+                at = lacking[order[np.searchsorted(wanted[order], keys)]]
+                vectors[at], found[at] = unit(stored), True
+        if len(self._kept):
+            self._kept[positions[found]] = vectors[found]
+            self._is_kept[positions[found]] = True
+        return np.flatnonzero(found), vectors[found]
 
 
 def _plain(row: dict[str, Any]) -> dict[str, Any]:

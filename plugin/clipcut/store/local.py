@@ -97,6 +97,9 @@ class LocalRows:
                     row.update(item for item in json.loads(text).items() if item[0] in dynamic or "*" in dynamic)
         return result
 
+    def release(self) -> None:
+        pass
+
     def _gather(self, rising: Ints) -> Iterator[tuple[slice, Floats]]:
         bounds = np.searchsorted(rising, self._store.starts)
         for block, start, low, high in zip(self._store.blocks, self._store.starts, bounds, bounds[1:], strict=False):

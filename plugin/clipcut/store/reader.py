@@ -1,6 +1,6 @@
 """Single read requests to one selection of a live collection."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -9,8 +9,9 @@ import numpy as np
 from clipcut.arrays import Floats
 from clipcut.errors import CollectionError, StoreError
 from clipcut.store.connection import Client, explained
-from clipcut.store.expressions import all_of, bad_filter
+from clipcut.store.expressions import all_of, bad_filter, one_of
 from clipcut.store.layout import Layout
+from clipcut.store.rows import Key, Keys
 
 MAX_LIMIT = 16_384  # a server's cap on offset + limit
 
@@ -57,61 +58,53 @@ class Reader:
     def key(self) -> str:
         return self.layout.schema.key.name
 
-    @property
-    def any_key(self) -> str:
-        key = self.key
-        return f'{key} >= ""' if self.layout.schema.key.type == "VARCHAR" else f"{key} >= 0 or {key} < 0"
-
     def count(self, condition: str = "", strong: bool = True) -> int:
         """A strong read first waits until the server has applied every acknowledged write, about 0.2 s."""
-        # Given no expression at all, Lite counts the whole collection whatever the partitions.
         try:
-            rows = self.query(condition or ("" if self.filter.strip() else self.any_key), ["count(*)"], strong)
+            rows = self.query(self._selecting(condition), ["count(*)"], strong)
         except StoreError as error:
             if self.filter.strip() and any(word in str(error) for word in ("query plan", "expression", "column")):
                 raise bad_filter(self.filter, str(error).partition(": ")[2]) from error
             raise
         return rows[0]["count(*)"]
 
-    def query(
-        self, condition: str, names: Sequence[str], strong: bool = False, filtered: bool = True, **options: Any
-    ) -> Sequence[dict[str, Any]]:
+    def query(self, expression: str, names: Sequence[str], strong: bool = False) -> Sequence[dict[str, Any]]:
+        """Scalar fields of the rows that satisfy `expression`, whatever the selection's own filter."""
         with explained(f"read collection {self.layout.schema.name!r}"):
             return self.client.query(
                 self.layout.schema.name,
-                filter=all_of(self.filter, condition) if filtered else condition,
+                filter=expression,
                 output_fields=list(names),
-                strict_float32=True,
-                **self._options(strong),
-                **options,
+                partition_names=list(self.partitions) or None,
+                consistency_level=_consistency(strong),
+                timeout=self.timeout,
             )
 
-    def search(self, queries: Floats, condition: str, limit: int, **parameters: Any) -> list[tuple[Any, Floats]]:
+    def keys(self, condition: str, strong: bool = False, **options: Any) -> Keys:
+        return self._columns(condition, [self.key], strong, options)[0]
+
+    def vectors(self, keys: Iterable[Key], strong: bool) -> tuple[Keys, Floats]:
+        """Those of the keys that exist, in any order, and their vectors as stored."""
+        return self._columns(one_of(self.key, keys), [self.key, self.layout.vector.name], strong, {})
+
+    def search(self, queries: Floats, condition: str, limit: int, **parameters: Any) -> list[tuple[Keys, Floats]]:
         """Each query's keys and raw scores."""
+        from clipcut.store import wire
+
         with explained(f"search collection {self.layout.schema.name!r}"):
-            answers = self.client.search(
-                self.layout.schema.name,
-                list(queries.astype(np.float16 if self.layout.vector.type == "FLOAT16_VECTOR" else np.float32)),
-                filter=all_of(self.filter, condition),
+            return wire.search(
+                self.client,
+                self.layout,
+                _consistency(strong=False),
+                self.timeout,
+                data=list(queries.astype(np.float16 if self.layout.vector.type == "FLOAT16_VECTOR" else np.float32)),
+                expr=all_of(self.filter, condition),
+                partition_names=list(self.partitions),
                 limit=limit,
                 anns_field=self.layout.vector.name,
-                output_fields=[self.key],  # given none, Lite returns every field
-                search_params={"metric_type": self.index.metric, "params": {**self.index.exhaustive, **parameters}},
-                **self._options(strong=False),
+                output_fields=[self.key] if self.is_lite else [],  # given none, Lite returns every field
+                param={"metric_type": self.index.metric, "params": {**self.index.exhaustive, **parameters}},
             )
-        return [(hits.ids, np.array(hits.distances, dtype=np.float64)) for hits in answers]
-
-    def vectors_of(self, rows: Sequence[dict[str, Any]]) -> Floats:
-        """The float32 vectors in the answer to a query that asked for them; NaN for a null."""
-        result = np.full((len(rows), self.layout.dimension), np.nan, dtype=np.float32)
-        for at, row in enumerate(rows):
-            value = row[self.layout.vector.name]
-            if value is not None and len(value):
-                half = self.layout.vector.type == "FLOAT16_VECTOR"
-                result[at] = (
-                    np.frombuffer(value[0] if isinstance(value, list) else value, np.float16) if half else value
-                )
-        return result
 
     def require_vectors(self, need: str) -> None:
         if not self.index.gives_vectors:
@@ -121,9 +114,18 @@ class Reader:
                 "vectors: HNSW, IVF_FLAT or FLAT."
             )
 
-    def _options(self, strong: bool) -> dict[str, Any]:
-        return {
-            "partition_names": list(self.partitions) or None,
-            "consistency_level": "Strong" if strong else "Bounded",
-            "timeout": self.timeout,
-        }
+    def _columns(self, condition: str, names: list[str], strong: bool, options: dict[str, Any]) -> tuple[Keys, Floats]:
+        from clipcut.store import wire
+
+        request = {"expr": self._selecting(condition), "output_fields": names, "partition_names": list(self.partitions)}
+        with explained(f"read collection {self.layout.schema.name!r}"):
+            return wire.query(self.client, self.layout, _consistency(strong), self.timeout, **request, **options)
+
+    def _selecting(self, condition: str) -> str:
+        # Given no expression at all, a server wants a limit, and Lite counts all partitions.
+        any_key = '{0} >= ""' if self.layout.schema.key.type == "VARCHAR" else "{0} >= 0 or {0} < 0"
+        return all_of(self.filter, condition) or any_key.format(self.key)
+
+
+def _consistency(strong: bool) -> str:
+    return "Strong" if strong else "Bounded"

@@ -34,6 +34,9 @@ class Rows(Protocol):
     def fields(self, positions: Ints, names: Sequence[str]) -> list[dict[str, Any]]:
         """The named fields ("*" for all) that each row has."""
 
+    def release(self) -> None:
+        """Free whatever was kept to make another pass quicker."""
+
 
 class Store(Protocol):
     def describe(self) -> Layout: ...

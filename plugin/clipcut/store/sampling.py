@@ -41,8 +41,8 @@ class Sample:
         thinning = self.total / rows
         found, _ = self._reader.search(query[None], "", min(MAX_LIMIT, int(_NEAREST_ROWS * thinning)))[0]
         picked = np.arange(thinning / 2, len(found), thinning).astype(np.intp)
-        keys, vectors = self._with_vectors(key_array(found, self._reader.layout)[picked])
-        behind = np.flatnonzero(~np.isin(self.keys, key_array(found, self._reader.layout)))
+        keys, vectors = self._with_vectors(found[picked])
+        behind = np.flatnonzero(~np.isin(self.keys, found))
         repeated = behind[np.linspace(0, len(behind), rows - len(keys), endpoint=False).astype(np.intp)]
         index = np.r_[len(self.keys) + np.arange(len(keys)), repeated]
         return StandIn(self._reader, np.r_[self.keys, keys], np.r_[self.vectors, vectors], index)
@@ -75,8 +75,8 @@ class Sample:
         )
         keys, scores = self._reader.search(query[None], window, MAX_LIMIT, radius=max(-1.0, 1 - threshold))[0]
         if len(keys) < MAX_LIMIT:
-            return dict(zip(keys, (1 - scores).tolist(), strict=True))
-        middle = sorted(keys)[len(keys) // 2]
+            return dict(zip(keys.tolist(), (1 - scores).tolist(), strict=True))
+        middle = sorted(keys.tolist())[len(keys) // 2]
         return self._range(query, threshold, low, middle) | self._range(query, threshold, middle, high)
 
     def _with_vectors(self, keys: Keys) -> tuple[Keys, Floats]:
@@ -101,6 +101,9 @@ class StandIn:
 
     def fields(self, positions: Ints, names: Sequence[str]) -> list[dict[str, Any]]:
         return [{} for _ in positions]
+
+    def release(self) -> None:
+        pass
 
 
 def _sample_keys(reader: Reader, total: int) -> Keys:

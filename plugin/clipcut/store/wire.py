@@ -1,0 +1,72 @@
+"""Search and Query answers as arrays. MilvusClient makes Python objects for each row, which takes 80% of a scan.
+
+The requests, the channel and the retries are still pymilvus's, through names that it does not document.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from pymilvus.client.field_data_extractors import row_validity
+from pymilvus.client.prepare import Prepare
+from pymilvus.client.ts_utils import construct_guarantee_ts
+from pymilvus.client.utils import check_status
+from pymilvus.decorators import retry_on_rpc_failure
+
+from clipcut.arrays import Floats
+from clipcut.store.connection import Client
+from clipcut.store.layout import Layout
+from clipcut.store.rows import Keys
+
+
+def search(
+    client: Client, layout: Layout, consistency: str, timeout: float, **request: Any
+) -> list[tuple[Keys, Floats]]:
+    """Each query's keys and raw scores."""
+    build = Prepare.search_requests_with_expr
+    results = _call(client, "Search", build, layout, consistency, request, timeout=timeout).results
+    keys, scores = _keys(results.ids.int_id, results.ids.str_id, layout), np.array(results.scores, dtype=np.float64)
+    ends = np.cumsum(list(results.topks) or [0] * len(request["data"]))[:-1]
+    return list(zip(np.split(keys, ends), np.split(scores, ends), strict=True))
+
+
+def query(client: Client, layout: Layout, consistency: str, timeout: float, **request: Any) -> tuple[Keys, Floats]:
+    """The keys and, if they were asked for, the float32 vectors; NaN for a null one."""
+    answer = _call(client, "Query", Prepare.query_request, layout, consistency, request, timeout=timeout)
+    columns = {column.field_name: column for column in answer.fields_data}
+    scalars = columns[layout.schema.key.name].scalars
+    keys = _keys(scalars.long_data, scalars.string_data, layout)
+    if layout.vector.name not in request["output_fields"] or not len(keys):
+        return keys, np.zeros((0, layout.dimension), dtype=np.float32)
+    column = columns[layout.vector.name]
+    half = layout.vector.type == "FLOAT16_VECTOR"
+    values = np.frombuffer(column.vectors.float16_vector, "<f2") if half else np.array(column.vectors.float_vector.data)
+    stored, present = values.reshape(-1, layout.dimension), np.array(row_validity(column), dtype=bool)
+    vectors = np.full((len(keys), layout.dimension), np.nan, dtype=np.float32)
+    vectors[present if len(stored) < len(keys) else slice(None)] = stored
+    return keys, vectors
+
+
+def _keys(integers: Any, strings: Any, layout: Layout) -> Keys:
+    if layout.schema.key.type == "INT64":
+        return np.array(integers.data, dtype=np.int64)
+    return np.array(list(strings.data), dtype=object)
+
+
+@retry_on_rpc_failure()  # type: ignore[untyped-decorator]
+def _call(
+    client: Client,
+    method: str,
+    build: Callable[..., Any],
+    layout: Layout,
+    consistency: str,
+    request: dict[str, Any],
+    timeout: float,
+) -> Any:
+    freshness: dict[str, Any] = {"consistency_level": consistency}
+    construct_guarantee_ts(layout.schema.name, freshness)
+    message = build(collection_name=layout.schema.name, use_default_consistency=False, **request, **freshness)
+    metadata = client._generate_call_context().to_grpc_metadata()
+    answer = getattr(client._get_connection()._stub, method)(message, timeout=timeout, metadata=metadata)
+    check_status(answer.status)
+    return answer
