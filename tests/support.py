@@ -92,3 +92,27 @@ def assert_complete(result, vectors, keys=None, tolerance=2e-6):
     np.testing.assert_allclose(result.distances, [expected[key] for key in result.rows.keys.tolist()], atol=tolerance)
     assert sorted(result.ids) == sorted(key for key in keys if expected[key] <= result.cutoff.threshold)
     assert result.ids
+
+
+def write_video(path, weathers):
+    """One second, at ten frames a second, of each weather."""
+    import av
+
+    from clipcut.demo.scenes import draw_scene
+
+    with av.open(str(path), "w", format="mpegts" if path.suffix == ".mts" else None) as container:
+        stream = container.add_stream("mpeg2video" if path.suffix == ".mts" else "mpeg4", rate=10, options={"b": "4M"})
+        stream.width, stream.height = 480, 320
+        for number in range(10 * len(weathers)):
+            container.mux(stream.encode(av.VideoFrame.from_image(draw_scene(weathers[number // 10], number // 5))))
+        container.mux(stream.encode())
+    return path
+
+
+def stored_rows(searcher, filter=""):
+    rows = searcher.select(filter).rows
+    everything = np.arange(len(rows.keys))
+    found = [
+        row | {"vector": v} for row, v in zip(rows.fields(everything, ["*"]), rows.vectors(everything), strict=True)
+    ]
+    return sorted(found, key=lambda row: (row["path"], row.get("member", ""), row.get("time", 0), row.get("row", 0)))

@@ -25,6 +25,10 @@ class CollectionError(StoreError):
     """A collection is missing, or cannot be used for what was asked."""
 
 
+class MissingError(CollectionError):
+    """There is no such collection or embedded database."""
+
+
 def first_line(error: BaseException) -> str:
     """Another library's error, cut to what fits in a one-line message."""
     return (str(error).strip().splitlines() or [type(error).__name__])[0]

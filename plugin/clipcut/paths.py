@@ -11,6 +11,12 @@ from urllib.parse import unquote_to_bytes
 
 from clipcut.errors import InputError
 
+PICTURE_ENDINGS = (
+    *(".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp", ".tif", ".tiff", ".bmp", ".gif"),
+    *(".avif", ".heic", ".heif", ".pgm", ".ppm"),
+)
+VIDEO_ENDINGS = (".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".mpg", ".mpeg", ".mts", ".m2ts", ".h264", ".hevc")
+ARCHIVE_ENDINGS = (".tar", ".tar.gz", ".tgz")
 _ESCAPED = "file://"
 
 
@@ -43,9 +49,13 @@ class PathFinder:
 
     def find(self, name: str) -> list[str]:
         """The path that `name` is from the table's folder; failing that, all that end in it, in any letter case."""
+        if "\0" in name:
+            return []
         folder, file = os.path.split(os.path.join(self._base, from_stored(name)))
         if exact := self._stored.get(name) or self._stored.get(os.path.join(self._real_folder(folder), file)):
             return [exact]
+        if os.path.islink(link := os.path.join(folder, file)) and os.path.realpath(link) in self._stored:
+            return [self._stored[os.path.realpath(link)]]
         if self._by_name is None:
             self._by_name = defaultdict(list)
             for path in self._stored:

@@ -2,7 +2,6 @@
 
 from functools import lru_cache
 from os import PathLike
-from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
@@ -79,12 +78,12 @@ def check_dimension(model: ModelName | None, dimension: int | None, layout: Layo
 
 
 def _picture_vector(query: "Query", encoder: Encoder) -> Floats:
-    from clipcut.pictures import open_picture, upright_rgb
+    from clipcut.pictures import as_seen, open_picture
 
     try:
-        image = open_picture(Path(query)) if isinstance(query, PathLike) else upright_rgb(query)  # type: ignore[arg-type]
+        image = open_picture(query).image if isinstance(query, PathLike) else as_seen(query)  # type: ignore[arg-type]
     except PictureError as error:
-        raise PictureError(f"Cannot read the example image {query!s}: {error}") from error
+        raise PictureError(f"Cannot read the example image {query!s}: {error}.") from error
     tower = encoder.image_tower
     return tower.encode([tower.prepare(image)])[0]
 

@@ -19,15 +19,13 @@ def demo(
     """Draw synthetic road scenes, ingest them, search them, and compare with the truth. Needs no data."""
     from clipcut.demo.scenes import WEATHERS, write_scenes
     from clipcut.search import Searcher
-    from clipcut.store.connection import connect
     from clipcut_ingest import ingest_images
 
-    client = connect(uri, token, create=True)
     truth = write_scenes(folder)
     terminal.say(f"Drew {len(truth)} synthetic road scenes in {folder}. They show how clipcut works, not how well.")
     terminal.say("Embedding them. The first run downloads the model (600 MB).")
-    ingest_images(client, collection, list(truth))
-    searcher = Searcher(client, collection)
+    ingest_images(uri, collection, list(truth), token=token)
+    searcher = Searcher.open(uri, collection, token=token)
     print(f"{'prompt':<12}{'drawn':>6}{'found':>7}{'right':>7}{'wrong':>7}{'missed':>8}  status")
     for prompt in (*WEATHERS, "giraffe"):
         result = searcher.search(prompt)

@@ -1,27 +1,84 @@
 """`clipcut ingest`."""
 
+import os
+import re
+import sys
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from clipcut.cli import options, terminal
-from clipcut.defaults import DEFAULT_COLLECTION, DEFAULT_URI
+from clipcut.defaults import DEFAULT_COLLECTION, DEFAULT_MODEL, DEFAULT_URI
+from clipcut.errors import InputError
 
 
 def ingest(
-    sources: Annotated[list[Path], typer.Argument(help="Folders and image files.")],
-    model: options.Model = None,
+    sources: Annotated[
+        list[str],
+        typer.Argument(help="Folders, images, videos, tar shards, .npy or Parquet files, patterns, or - for a list."),
+    ],
+    model: Annotated[
+        str | None,
+        typer.Option(
+            envvar="CLIPCUT_MODEL", help=options.MODEL_HELP, show_default=f"the collection's, or {DEFAULT_MODEL}"
+        ),
+    ] = None,
+    fps: Annotated[
+        float | None, typer.Option(help="Frames to take from each second of video.", show_default="1")
+    ] = None,
+    bit_depth: Annotated[
+        int | None, typer.Option(help="How many bits of a 16-bit image are in use.", show_default="detected")
+    ] = None,
+    metadata: Annotated[Path | None, typer.Option(help="A CSV, JSON Lines or Parquet table to join by path.")] = None,
+    constants: Annotated[
+        list[str] | None, typer.Option("--set", metavar="NAME=VALUE", help="A field for every row. Can be repeated.")
+    ] = None,
+    shard: Annotated[str, typer.Option(metavar="I/N", help="Take only part I of N, counted from 0.")] = "0/1",
+    prune: Annotated[bool, typer.Option("--prune", help="Remove rows whose files are gone from the folders.")] = False,
     uri: options.Uri = DEFAULT_URI,
     token: options.Token = "",
     collection: options.Collection = DEFAULT_COLLECTION,
 ) -> None:
-    """Embed images and store them in Milvus.
+    """Embed new and changed pictures, and store them in Milvus. Safe to interrupt and to repeat.
 
-    Example: clipcut ingest ~/frames
+    Example: clipcut ingest drives/ --fps 2 --set camera=front
     """
-    from clipcut.store.connection import connect
+    from clipcut.table_values import typed_column
     from clipcut_ingest import ingest_images
 
-    report = ingest_images(connect(uri, token, create=True), collection, sources, model=model)
-    terminal.say(f"Stored {report.stored:,} pictures in {collection!r}; skipped {len(report.skipped):,}.")
+    if not (parts := re.fullmatch(r"(\d+)/(\d+)", shard)):
+        raise InputError(f"--shard takes I/N, such as 0/4, not {shard!r}.")
+    report = ingest_images(
+        uri,
+        collection,
+        [source for source in sources if source != "-"],
+        listed=_listed_paths() if "-" in sources else (),
+        token=token,
+        model=model,
+        fps=fps,
+        bit_depth=bit_depth,
+        metadata=metadata,
+        constants={name: typed_column([text], name)[0] for name, text in options.pairs("--set", constants).items()},
+        shard=(int(parts[1]), int(parts[2])),
+        prune=prune,
+    )
+    for name, reason in report.skipped.items():
+        terminal.say(f"Skipped {name}: {reason}")
+    if report.unmatched:
+        terminal.say(f"{len(report.unmatched):,} paths in {metadata} match no file: {', '.join(report.unmatched[:5])}")
+    counts = {
+        "files unchanged": report.unchanged,
+        "rows with new metadata": report.updated,
+        "rows pruned": report.pruned,
+        "skipped": len(report.skipped),
+        "files of other kinds ignored": report.ignored,
+    }
+    details = "".join(f", {count:,} {label}" for label, count in counts.items() if count)
+    terminal.say(f"{report.stored:,} rows stored in {collection!r}{details}.")
+
+
+def _listed_paths() -> list[str]:
+    """One path a line or, as `find -print0` writes them, separated by NUL."""
+    data = sys.stdin.buffer.read().removeprefix(b"\xef\xbb\xbf")
+    return [os.fsdecode(path) for path in (data.split(b"\0") if b"\0" in data else data.splitlines()) if path.strip()]

@@ -4,6 +4,9 @@ from typing import Annotated
 
 import typer
 
+from clipcut.errors import InputError
+
+MODEL_HELP = "An open_clip model: ARCHITECTURE/WEIGHTS, ARCHITECTURE/path/to/checkpoint or hf-hub:ORG/REPO."
 _CONNECTION = "Connection"
 
 Uri = Annotated[
@@ -30,9 +33,17 @@ Model = Annotated[
     str | None,
     typer.Option(
         envvar="CLIPCUT_MODEL",
-        help="An open_clip model: ARCHITECTURE/WEIGHTS, ARCHITECTURE/path/to/checkpoint or hf-hub:ORG/REPO.",
+        help=MODEL_HELP,
         show_default="the collection's own",
     ),
 ]
 VectorField = Annotated[str | None, typer.Option(help="Which vector field to search, if there are several.")]
 Filter = Annotated[str, typer.Option(help="A Milvus expression. Only rows that satisfy it are fitted and returned.")]
+
+
+def pairs(option: str, given: list[str] | None) -> dict[str, str]:
+    """The values of a repeated NAME=VALUE option."""
+    for text in given or ():
+        if "=" not in text.lstrip("="):
+            raise InputError(f"{option} takes NAME=VALUE, not {text!r}.")
+    return {name.strip(): value.strip() for name, _, value in (text.partition("=") for text in given or ())}

@@ -17,6 +17,7 @@ def search(
     ] = "balanced",
     filter: options.Filter = "",
     format: Annotated[Literal["table", "paths", "json", "csv"], typer.Option(help="How to print the hits.")] = "table",
+    null: Annotated[bool, typer.Option("--null", help="End each path with NUL, for xargs -0.")] = False,
     output: Annotated[Path | None, typer.Option(help="Write the hits to this file.")] = None,
     plot: Annotated[Path | None, typer.Option(help="Draw the histogram, the fit and the threshold.")] = None,
     partition: Annotated[list[str] | None, typer.Option(help="Search only this partition. Can be repeated.")] = None,
@@ -36,7 +37,7 @@ def search(
 
     Example: clipcut search snow --plot snow.png
     """
-    from clipcut.export.formats import FORMATS, summary
+    from clipcut.export.formats import FORMATS, as_paths, summary
     from clipcut.search import Searcher
     from clipcut.selection import field_names
 
@@ -57,6 +58,6 @@ def search(
     )
     if plot:
         save_plot(result, plot)
-    terminal.emit(FORMATS[format](result), output)
+    terminal.emit(as_paths(result, b"\0") if null and format == "paths" else FORMATS[format](result), output)
     if output or format != "table":
         terminal.say(summary(result))

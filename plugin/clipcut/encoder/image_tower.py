@@ -1,17 +1,22 @@
 """Pictures to vectors."""
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
+from typing import Any
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from open_clip.transform import PreprocessCfg, image_transform_v2
+from PIL import Image
 
 from clipcut.arrays import Floats, unit
+from clipcut.encoder.kernels import fast_linears, fuse_blocks, has_onednn
 from clipcut.encoder.loading import best_device, load_tower
 from clipcut.encoder.names import ModelName
 
-if TYPE_CHECKING:
-    from PIL.Image import Image
+Pixels = NDArray[np.uint8]
 
 
 def image_precision(device: torch.device) -> torch.dtype:
@@ -27,18 +32,59 @@ def describe_device() -> str:
 
 
 class ImageTower:
-    def __init__(self, name: ModelName) -> None:
-        self._device = best_device()
-        self._dtype = image_precision(self._device)
-        self._model = load_tower(name, "image").to(self._device, self._dtype)
-        self.preprocessing: dict[str, Any] = self._model.visual.preprocess_cfg
-        self._transform = image_transform_v2(PreprocessCfg(**self.preprocessing), is_train=False)
+    """Safe to share between threads."""
 
-    def prepare(self, image: "Image") -> torch.Tensor:
-        return self._transform(image)
+    def __init__(self, name: ModelName) -> None:
+        device = self._device = best_device()
+        self._dtype, model = image_precision(device), load_tower(name, "image")
+        if has_onednn(device):
+            fuse_blocks(model.visual, self._dtype)
+        self._model = model.to(device, self._dtype)
+        self.batch_size = 16 if device.type == "cpu" else 64
+        self._one_batch_at_a_time = nullcontext() if device.type == "cpu" else threading.Lock()
+
+        self.preprocessing: dict[str, Any] = model.visual.preprocess_cfg
+        self._config = config = PreprocessCfg(**self.preprocessing)
+        self._height, self._width = np.broadcast_to(config.size, 2).tolist()
+        self._open_clips_geometry = image_transform_v2(config, is_train=False).transforms[:-2]  # up to ToTensor
+        self._mean, self._deviation = (
+            255 * torch.tensor(v, device=device)[:, None, None] for v in (config.mean, config.std)
+        )
+
+    def prepare(self, image: Image.Image) -> Pixels:
+        """An RGB picture at the model's size, shape (height, width, 3)."""
+        if self._config.resize_mode != "shortest" or self._height != self._width:
+            for step in self._open_clips_geometry:
+                image = step(image)
+            return np.asarray(image)
+        # open_clip's resize and centre crop, without resampling the parts that the crop throws away.
+        side, shortest = self._width, min(image.size)
+        resized = [int(side * length / shortest) for length in image.size]
+        (left, right), (top, bottom) = (
+            [(round((after - side) / 2) + offset) * before / after for offset in (0, side)]
+            for before, after in zip(image.size, resized, strict=True)
+        )
+        method = Image.Resampling.BILINEAR if self._config.interpolation == "bilinear" else Image.Resampling.BICUBIC
+        return np.asarray(image.resize((side, side), method, (left, top, right, bottom)))
 
     @torch.inference_mode()
-    def encode(self, prepared: Sequence[torch.Tensor]) -> Floats:
+    def encode(self, prepared: Sequence[Pixels]) -> Floats:
         """Unit vectors, shape (len(prepared), dimension)."""
-        batch = torch.stack(list(prepared)).to(self._device, self._dtype)
-        return unit(self._model.encode_image(batch).float().cpu().numpy())
+        batch = torch.from_numpy(np.stack(prepared))
+        if self._device.type == "cuda":
+            batch = batch.pin_memory()
+        with self._one_batch_at_a_time, fast_linears(self._device):
+            batch = batch.to(self._device, non_blocking=self._device.type == "cuda").permute(0, 3, 1, 2)
+            batch = batch.contiguous().float().sub_(self._mean).div_(self._deviation).to(self._dtype)
+            return unit(self._model.encode_image(batch).float().cpu().numpy())
+
+    @staticmethod
+    @contextmanager
+    def on_one_core() -> Iterator[None]:
+        """For callers that run a batch on each core: that beats splitting each batch among the cores."""
+        before = torch.get_num_threads()
+        torch.set_num_threads(1)
+        try:
+            yield
+        finally:
+            torch.set_num_threads(before)

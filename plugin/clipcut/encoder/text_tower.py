@@ -7,6 +7,7 @@ import open_clip
 import torch
 
 from clipcut.arrays import Floats, unit
+from clipcut.encoder.kernels import fast_linears
 from clipcut.encoder.loading import best_device, load_tokenizer, load_tower
 from clipcut.encoder.names import ModelName
 from clipcut.errors import InputError
@@ -48,9 +49,10 @@ class TextTower:
     @torch.inference_mode()
     def encode(self, texts: Sequence[str]) -> Floats:
         """Unit vectors, shape (len(texts), dimension)."""
-        if not self.is_causal:
+        with fast_linears(self._device):
+            if self.is_causal:
+                return unit(self._encode_packed([self._tokens(text) for text in texts]).cpu().numpy())
             return unit(self._model.encode_text(self._tokenizer(list(texts)).to(self._device)).cpu().numpy())
-        return unit(self._encode_packed([self._tokens(text) for text in texts]).cpu().numpy())
 
     def _tokens(self, text: str) -> list[int]:
         return self._tokenizer.encode(text, add_special_tokens=True)

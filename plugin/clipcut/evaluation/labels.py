@@ -11,8 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from clipcut.errors import InputError
-from clipcut.paths import PathFinder
-from clipcut.pictures import PICTURE_ENDINGS
+from clipcut.paths import PICTURE_ENDINGS, PathFinder
 from clipcut.store.rows import Key, Rows
 from clipcut.tables import PATH_COLUMNS, read_rows
 

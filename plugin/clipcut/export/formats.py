@@ -1,5 +1,6 @@
 """A result as a table, a list of paths, JSON or CSV."""
 
+import logging
 import os
 from collections.abc import Callable
 from dataclasses import asdict
@@ -9,6 +10,8 @@ from clipcut.errors import InputError
 from clipcut.export.records import to_csv, to_json, to_table
 from clipcut.paths import from_stored
 from clipcut.result import SearchResult
+
+logger = logging.getLogger(__name__)
 
 
 def summary(result: SearchResult) -> str:
@@ -58,7 +61,10 @@ def as_table(result: SearchResult) -> bytes:
 def as_paths(result: SearchResult, end: bytes = b"\n") -> bytes:
     if any("path" not in hit.fields for hit in result.hits):
         raise InputError("These rows have no `path` field. Use --format json or csv, with --field.")
-    return b"".join(os.fsencode(from_stored(hit.fields["path"])) + end for hit in result.hits)
+    paths = dict.fromkeys(os.fsencode(from_stored(hit.fields["path"])) for hit in result.hits)  # a video, once
+    if any(end in path for path in paths):
+        logger.warning("A path holds a line break. Add --null, and read the list with xargs -0.")
+    return b"".join(path + end for path in paths)
 
 
 def as_json(result: SearchResult) -> bytes:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from clipcut.defaults import DEFAULT_URI
-from clipcut.errors import StoreError, first_line
+from clipcut.errors import MissingError, StoreError, first_line
 
 CONNECT_TIMEOUT = 5.0
 REQUEST_TIMEOUT = 30.0  # without one, pymilvus retries for over three minutes
@@ -55,7 +55,7 @@ def connect(uri: str = DEFAULT_URI, token: str = "", *, create: bool = False) ->
 
 def check_embedded(path: Path) -> None:
     if not path.exists():
-        raise StoreError(f"There is no database at {path}. Make it with `clipcut ingest`, or name one with --uri.")
+        raise MissingError(f"There is no database at {path}. Make it with `clipcut ingest`, or name one with --uri.")
     if not path.is_dir():
         raise StoreError(f"{path} is a file. Milvus Lite 3 keeps a database as a folder, and cannot open Lite 2's.")
     if path not in embedded_servers().values() and _is_locked(path):

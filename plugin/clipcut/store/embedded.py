@@ -10,7 +10,7 @@ import pyarrow as pa
 from clipcut import cache, progress
 from clipcut.store.connection import Client, check_embedded, embedded_servers
 from clipcut.store.copies import Block, read_copy, temporary_copy, write_copy
-from clipcut.store.layout import Layout, layout_of
+from clipcut.store.layout import Layout, Schema, layout_of
 from clipcut.store.lite_files import LiteFiles, UnreadableFiles
 from clipcut.store.live import LiveStore
 from clipcut.store.local import LocalStore
@@ -47,11 +47,14 @@ class EmbeddedStore:
         self._lock = threading.Lock()
         self._held: tuple[object, LocalStore] | None = None
 
-    def describe(self) -> Layout:
+    def schema(self) -> Schema:
         try:
-            return layout_of(self._files().schema(), self._vector_field)
+            return self._files().schema()
         except UnreadableFiles:
-            return self._live().describe()
+            return self._live().schema()
+
+    def describe(self) -> Layout:
+        return layout_of(self.schema(), self._vector_field)
 
     def select(self, filter: str = "", partitions: Sequence[str] = ()) -> Rows:
         return (self._current() or self._live()).select(filter, partitions)

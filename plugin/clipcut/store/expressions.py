@@ -16,6 +16,11 @@ def one_of(field: str, values: Iterable[int | str]) -> str:
     return f"{field} in [{','.join(map(literal, values))}]"
 
 
+def starts_with(field: str, prefix: str) -> str:
+    """As a range, since LIKE would read % and _ in the prefix as wildcards."""
+    return f"{field} >= {literal(prefix)} and {field} < {literal(prefix[:-1] + chr(ord(prefix[-1]) + 1))}"
+
+
 def all_of(*conditions: str) -> str:
     given = [condition for condition in conditions if condition.strip()]
     return given[0] if len(given) == 1 else " and ".join(f"({condition})" for condition in given)

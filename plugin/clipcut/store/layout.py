@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from clipcut.errors import CollectionError, InputError
+from clipcut.errors import CollectionError, InputError, MissingError
 
 FORMAT_VERSION = 1
 FORMAT_PROPERTY = "clipcut.format"
@@ -125,14 +125,14 @@ def schema_from_description(description: Mapping[str, Any]) -> Schema:
     return Schema(name, fields, dynamic, dict(description["properties"]))
 
 
-def missing_collection(name: str, existing: Sequence[str]) -> CollectionError:
+def missing_collection(name: str, existing: Sequence[str]) -> MissingError:
     if close := difflib.get_close_matches(name, existing, n=1):
         remedy = f"Did you mean {close[0]!r}?"
     elif existing:
         remedy = f"Choose one with --collection: {', '.join(sorted(existing)[:10])}."
     else:
         remedy = "Make it with `clipcut ingest`."
-    return CollectionError(f"There is no collection {name!r}. {remedy}")
+    return MissingError(f"There is no collection {name!r}. {remedy}")
 
 
 def check_partitions(wanted: Sequence[str], existing: Sequence[str]) -> None:

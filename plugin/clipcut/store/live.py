@@ -10,7 +10,7 @@ from clipcut.errors import CollectionError
 from clipcut.store.catalog import is_loaded, read_schema
 from clipcut.store.connection import REQUEST_TIMEOUT, Client, explained, is_lite
 from clipcut.store.copies import Block, scalar_table, temporary_copy
-from clipcut.store.layout import Layout, check_partitions, layout_of
+from clipcut.store.layout import Layout, Schema, check_partitions, layout_of
 from clipcut.store.live_keys import all_keys
 from clipcut.store.live_rows import LiveRows
 from clipcut.store.local import BLOCK_ROWS, LocalStore
@@ -24,8 +24,11 @@ class LiveStore:
         self._vector_field = vector_field
         self._timeout = timeout
 
+    def schema(self) -> Schema:
+        return read_schema(self._client, self._name, self._timeout)
+
     def describe(self) -> Layout:
-        return layout_of(read_schema(self._client, self._name, self._timeout), self._vector_field)
+        return layout_of(self.schema(), self._vector_field)
 
     def select(self, filter: str = "", partitions: Sequence[str] = ()) -> LiveRows:
         reader = self.reader(filter, partitions)

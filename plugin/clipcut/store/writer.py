@@ -22,6 +22,7 @@ FIELDS = {
     "mtime_ns": "INT64",
     "width": "INT64",
     "height": "INT64",
+    "parts": "INT64",
 }
 MAX_TEXT_BYTES = 16_384
 _WRITE_TIMEOUT = 60.0

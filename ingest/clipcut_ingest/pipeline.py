@@ -1,0 +1,142 @@
+"""`ingest_images`: list, compare, embed, store, prune."""
+
+import math
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from clipcut import progress
+from clipcut.encoder import encoder_for
+from clipcut.errors import InputError, ModelError
+from clipcut.paths import to_stored
+from clipcut.store.connection import Client
+from clipcut.store.expressions import one_of
+from clipcut_ingest.changes import Decoding, Job, check_prunable, compare, gone_rows
+from clipcut_ingest.embedding import Embedder
+from clipcut_ingest.metadata import Metadata
+from clipcut_ingest.recorder import Recorder
+from clipcut_ingest.sources import File, Listing, list_sources
+from clipcut_ingest.target import Target
+from clipcut_ingest.vector_files import VectorFile
+
+_FILES_A_LOOKUP = 8000
+
+Source = str | os.PathLike[str]
+
+
+@dataclass(frozen=True)
+class IngestReport:
+    stored: int
+    """Rows that are new, or were embedded again."""
+    unchanged: int
+    """Files that were stored whole already."""
+    updated: int
+    """Rows of those files whose metadata changed."""
+    pruned: int
+    skipped: Mapping[str, str]
+    """What could not be read, with the reason."""
+    ignored: int
+    """Files in the folders whose endings mean no picture."""
+    unmatched: Sequence[str]
+    """Paths in the metadata table that match no file."""
+
+
+def ingest_images(
+    client: "Client | Source",
+    collection: str,
+    sources: Source | Iterable[Source] = (),
+    *,
+    listed: Iterable[str] = (),
+    token: str = "",
+    model: str | None = None,
+    fps: float | None = None,
+    bit_depth: int | None = None,
+    metadata: Source | None = None,
+    constants: Mapping[str, Any] | None = None,
+    shard: tuple[int, int] = (0, 1),
+    prune: bool = False,
+) -> IngestReport:
+    """Store one row for each picture in `sources`: folders, files and patterns. docs/ingest.md explains the options.
+
+    `client` is a MilvusClient or a URI. A missing source is an error, while a missing one of the `listed` paths is
+    skipped. Only new and changed files are embedded, so an interrupted call can simply be repeated.
+    """
+    _check_options(fps, bit_depth, shard)
+    listing = list_sources([sources] if isinstance(sources, str | os.PathLike) else sources, listed)
+    if prune:
+        check_prunable(listing)
+    if not listing.files:
+        raise _nothing_stored(listing)
+    target = Target(client, collection, token, model)
+    vector_files = _vector_files(listing, target, is_named=bool(model))
+    extra = Metadata(Path(metadata) if metadata else None, constants or {}, _paths(listing, vector_files))
+    files = [file for file in listing.files.values() if file.id % shard[1] == shard[0]]
+    embedder = Embedder(encoder_for(target.model), target.picture_side, bit_depth)
+    recorder, unchanged, updated = Recorder(target, extra, embedder, listing.skipped), 0, 0
+
+    def units(file: File) -> int:
+        return vector_files[file.path].rows if file.path in vector_files else 1
+
+    def jobs() -> Iterator[Job]:
+        nonlocal unchanged, updated
+        for at in range(0, len(files), _FILES_A_LOOKUP):
+            some = files[at : at + _FILES_A_LOOKUP]
+            needed, done = compare(some, target, Decoding(fps, bit_depth))
+            unchanged += len(done)
+            if extra and (kept := done + [job.file.id for job in needed if job.stored]):
+                updated += target.rewrite(one_of("file_id", kept), extra.apply)
+            advance(sum(map(units, some)) - sum(units(job.file) for job in needed))
+            advance(sum(len(job.stored) for job in needed if job.file.kind == "vectors"))
+            yield from needed
+
+    with progress.step("Ingesting", sum(map(units, files))) as advance:
+        try:
+            for item in embedder.run(jobs()):
+                recorder.record(item)
+                advance(bool(item.row) == (item.job.file.kind in ("picture", "vectors")))
+        finally:
+            recorder.flush()
+    if files and not recorder.has_rows and not unchanged:
+        raise _nothing_stored(listing)
+    gone = gone_rows(listing, target) if prune else []
+    if gone:
+        target.writer.delete(gone)
+    return IngestReport(
+        recorder.stored, unchanged, updated, len(gone), listing.skipped, listing.ignored, extra.unmatched
+    )
+
+
+def _check_options(fps: float | None, bit_depth: int | None, shard: tuple[int, int]) -> None:
+    if fps is not None and not 0 < fps < math.inf:
+        raise InputError(f"The frames a second must be more than 0, not {fps}.")
+    if bit_depth is not None and not 8 <= bit_depth <= 16:
+        raise InputError(f"The bit depth must be from 8 to 16, not {bit_depth}.")
+    if not 0 <= shard[0] < shard[1]:
+        raise InputError(f"There is no shard {shard[0]}/{shard[1]}. Of N shards, the first is 0 and the last N - 1.")
+
+
+def _vector_files(listing: Listing, target: Target, is_named: bool) -> dict[str, VectorFile]:
+    opened = {path: VectorFile.open(file) for path, file in listing.files.items() if file.kind == "vectors"}
+    if opened and not is_named:
+        raise ModelError("Ready-made vectors do not say which model made them. Name it with --model.")
+    expected = target.dimension or target.model.dimension
+    for path, each in opened.items():
+        expected = expected or each.dimension
+        if each.rows and each.dimension != expected:
+            raise ModelError(f"{path} has vectors of dimension {each.dimension}, but {target.model} makes {expected}.")
+    return opened
+
+
+def _paths(listing: Listing, vector_files: Mapping[str, VectorFile]) -> Iterator[str]:
+    for path in listing.files:
+        yield from vector_files[path].paths() if path in vector_files else [to_stored(path)]
+
+
+def _nothing_stored(listing: Listing) -> InputError:
+    if not listing.skipped:
+        others = f" ({listing.ignored:,} files have other endings)" if listing.ignored else ""
+        return InputError(f"Nothing was stored: the sources hold no images, videos or tar files{others}.")
+    some = "; ".join(f"{name}: {reason}" for name, reason in list(listing.skipped.items())[:5])
+    return InputError(f"Nothing was stored: {len(listing.skipped):,} skipped. {some}")

@@ -1,0 +1,33 @@
+"""The row that stands for one picture. docs/formats.md describes its fields."""
+
+import os
+from typing import Any
+
+from clipcut.paths import to_stored
+from clipcut.store.writer import FIELDS
+from clipcut_ingest.sources import File, stable_key
+
+Row = dict[str, Any]
+
+OWN_FIELDS = frozenset({*FIELDS, "member", "time", "fps", "row", "taken_at", "bit_depth"})
+"""Every other field is the user's metadata."""
+
+
+def new_row(file: File, part: str | None = None) -> Row:
+    """`part` names one picture of a file that holds many. The last of those to be stored gets `parts`."""
+    path = to_stored(file.path)
+    return {
+        "id": file.id if part is None else stable_key(path, part),
+        "path": path,
+        "folder": to_stored(os.path.dirname(file.path)),
+        "file_id": file.id,
+        "size": file.size,
+        "mtime_ns": file.mtime_ns,
+        "width": 0,
+        "height": 0,
+        "parts": int(part is None),
+    }
+
+
+def metadata_of(row: Row) -> Row:
+    return {name: value for name, value in row.items() if name not in OWN_FIELDS}

@@ -1,0 +1,38 @@
+"""From a row's fields back to its picture."""
+
+import io
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from clipcut import archives
+from clipcut.errors import PictureError
+from clipcut.paths import ARCHIVE_ENDINGS, VIDEO_ENDINGS, from_stored
+from clipcut.pictures import Picture, open_picture
+
+
+@dataclass(frozen=True)
+class Location:
+    """A file, a `member` of a tar file, or the frame of a video at a `time`."""
+
+    path: str
+    member: str | None = None
+    time: float | None = None
+    bit_depth: int | None = None
+
+    @classmethod
+    def of(cls, fields: Mapping[str, Any]) -> "Location":
+        if not isinstance(fields.get("path"), str):
+            raise PictureError("the row has no path")
+        path = from_stored(fields["path"])
+        member = fields.get("member") if path.lower().endswith(ARCHIVE_ENDINGS) else None
+        time = fields.get("time") if path.lower().endswith(VIDEO_ENDINGS) else None
+        return cls(path, member, time, fields.get("bit_depth"))
+
+    def picture(self, side: int | None = None) -> Picture:
+        if self.time is not None:
+            from clipcut.videos import frame_at
+
+            return frame_at(self.path, self.time)
+        source = self.path if self.member is None else io.BytesIO(archives.read_member(self.path, self.member))
+        return open_picture(source, side, self.bit_depth)
