@@ -40,7 +40,7 @@ class ImageTower:
         if has_onednn(device):
             fuse_blocks(model.visual, self._dtype)
         self._model = model.to(device, self._dtype)
-        self.batch_size = 16 if device.type == "cpu" else 64
+        self.batch_size = 32 if device.type == "cpu" else 64
         self._one_batch_at_a_time = nullcontext() if device.type == "cpu" else threading.Lock()
 
         self.preprocessing: dict[str, Any] = model.visual.preprocess_cfg
@@ -57,15 +57,14 @@ class ImageTower:
             for step in self._open_clips_geometry:
                 image = step(image)
             return np.asarray(image)
-        # open_clip's resize and centre crop, without resampling the parts that the crop throws away.
+        # open_clip's resize and centre crop through torch, whose 8-bit kernel is three times as fast as Pillow's.
         side, shortest = self._width, min(image.size)
-        resized = [int(side * length / shortest) for length in image.size]
-        (left, right), (top, bottom) = (
-            [(round((after - side) / 2) + offset) * before / after for offset in (0, side)]
-            for before, after in zip(image.size, resized, strict=True)
-        )
-        method = Image.Resampling.BILINEAR if self._config.interpolation == "bilinear" else Image.Resampling.BICUBIC
-        return np.asarray(image.resize((side, side), method, (left, top, right, bottom)))
+        pixels = torch.from_numpy(np.array(image)).permute(2, 0, 1)[None]
+        pixels = _centre(pixels, 4 * shortest)  # or a thin strip would be blown up to gigabytes
+        resized = [int(side * length / shortest) for length in pixels.shape[2:]]
+        method = "bilinear" if self._config.interpolation == "bilinear" else "bicubic"
+        pixels = torch.nn.functional.interpolate(pixels, resized, mode=method, antialias=True)
+        return _centre(pixels, side)[0].permute(1, 2, 0).numpy()
 
     @torch.inference_mode()
     def encode(self, prepared: Sequence[Pixels]) -> Floats:
@@ -88,3 +87,8 @@ class ImageTower:
             yield
         finally:
             torch.set_num_threads(before)
+
+
+def _centre(pixels: torch.Tensor, side: int) -> torch.Tensor:
+    top, left = (max(0, round((length - side) / 2)) for length in pixels.shape[2:])
+    return pixels[..., top : top + side, left : left + side]

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 _QUICK_GELU_SLOPE = 1.702
-_USUAL_ROWS = 800  # only a hint for how to lay out the weights
+_USUAL_ROWS = 1600  # only a hint for how to lay out the weights
 
 
 def has_onednn(device: torch.device) -> bool:
@@ -37,6 +37,8 @@ def fuse_blocks(visual: nn.Module, dtype: torch.dtype) -> None:
     """Replace the blocks of a plain float32 vision transformer. Any other tower stays as it is."""
     if type(visual) is not VisionTransformer or visual.pool_type != "tok" or visual.attn_pool is not None:
         return
+    if visual.conv1.bias is None and visual.conv1.stride == visual.conv1.kernel_size:
+        visual.conv1 = _Patches(visual.conv1, dtype)
     blocks = visual.transformer.resblocks
     for at, block in enumerate(blocks):
         plain = type(block) is ResidualAttentionBlock and isinstance(block.ls_1, nn.Identity)
@@ -51,6 +53,19 @@ class _PackedLinear:
 
     def __call__(self, x: Tensor, activation: str = "none", algorithm: str = "") -> Tensor:
         return torch.ops.mkldnn._linear_pointwise(x, self._weight, self._bias, activation, [], algorithm)
+
+
+class _Patches(nn.Module):
+    """A convolution whose windows do not overlap is one matrix product."""
+
+    def __init__(self, convolution: Any, dtype: torch.dtype) -> None:
+        super().__init__()
+        self._height, self._width = convolution.kernel_size
+        self._project = _PackedLinear(convolution.weight.flatten(1), torch.zeros(convolution.out_channels), dtype)
+
+    def forward(self, x: Tensor) -> Tensor:
+        patches = x.unfold(2, self._height, self._height).unfold(3, self._width, self._width).permute(0, 2, 3, 1, 4, 5)
+        return self._project(patches.flatten(3).contiguous()).permute(0, 3, 1, 2)
 
 
 class _FusedBlock(nn.Module):
