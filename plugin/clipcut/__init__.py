@@ -8,8 +8,12 @@ if TYPE_CHECKING:
     from clipcut.cutoff import find_cutoff as find_cutoff
     from clipcut.errors import ClipcutError as ClipcutError
     from clipcut.evaluation import evaluate as evaluate
+    from clipcut.export.sets import export_set as export_set
+    from clipcut.report.html import save_report as save_report
+    from clipcut.report.plots import save_plot as save_plot
     from clipcut.result import Hit as Hit
     from clipcut.result import SearchResult as SearchResult
+    from clipcut.saved_cutoff import SavedCutoff as SavedCutoff
     from clipcut.search import Searcher as Searcher
     from clipcut_ingest import ingest_images as ingest_images
 
@@ -18,10 +22,14 @@ _HOMES = {
     "ClipcutError": "clipcut.errors",
     "Cutoff": "clipcut.cutoff",
     "Hit": "clipcut.result",
+    "SavedCutoff": "clipcut.saved_cutoff",
     "SearchResult": "clipcut.result",
     "Searcher": "clipcut.search",
     "evaluate": "clipcut.evaluation",
+    "export_set": "clipcut.export.sets",
     "find_cutoff": "clipcut.cutoff",
+    "save_plot": "clipcut.report.plots",
+    "save_report": "clipcut.report.html",
     "ingest_images": "clipcut_ingest",
 }
 __all__ = list(_HOMES)

@@ -6,7 +6,7 @@ import numpy as np
 
 from clipcut.encoder import ModelName
 from clipcut.queries import Query, describe, prepare
-from clipcut.result import Approximation, SearchResult
+from clipcut.result import Approximation, SearchResult, Term
 from clipcut.scan import find_cutoffs
 from clipcut.selection import Selection
 from clipcut.store.reader import Reader
@@ -31,7 +31,9 @@ def search_approximately(
     if cutoff.status == "no_match" and len(distances):
         cutoff = replace(cutoff, status="unsure", reason="The sample holds no match, but these rows are nearer still.")
     return replace(
-        Selection(rows, model, reader.filter, reader.partitions).result(describe(query), cutoff, distances),
+        Selection(rows, model, reader.filter, reader.partitions).result(
+            [Term("query", describe(query), cutoff, distances)]
+        ),
         scanned=len(np.union1d(stand_in.real_keys, rows.keys)),
         total=total,
         approximation=Approximation(len(sample.keys), recall, fitted),

@@ -15,3 +15,7 @@ def unit(vectors: Floats) -> Floats:
     lengths = np.sqrt(np.einsum("...i,...i->...", vectors, vectors, dtype=np.float64))[..., None]
     lengths[~np.isfinite(lengths) | (lengths == 0)] = np.nan
     return np.divide(vectors, lengths, out=np.empty_like(vectors))
+
+
+def sigmoid(log_odds: Floats) -> Floats:
+    return 0.5 + 0.5 * np.tanh(log_odds / 2)

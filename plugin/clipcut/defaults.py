@@ -3,3 +3,4 @@
 DEFAULT_URI = "./clipcut.db"
 DEFAULT_COLLECTION = "frames"
 DEFAULT_MODEL = "ViT-B-32-quickgelu/openai"
+DUPLICATE_DISTANCE = 0.03

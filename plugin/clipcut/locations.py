@@ -9,6 +9,9 @@ from clipcut import archives
 from clipcut.errors import PictureError
 from clipcut.paths import ARCHIVE_ENDINGS, VIDEO_ENDINGS, from_stored
 from clipcut.pictures import Picture, open_picture
+from clipcut.store.layout import Schema
+
+FIELDS = ("path", "member", "time", "bit_depth")
 
 
 @dataclass(frozen=True)
@@ -28,6 +31,10 @@ class Location:
         member = fields.get("member") if path.lower().endswith(ARCHIVE_ENDINGS) else None
         time = fields.get("time") if path.lower().endswith(VIDEO_ENDINGS) else None
         return cls(path, member, time, fields.get("bit_depth"))
+
+    @staticmethod
+    def field_names(schema: Schema) -> list[str]:
+        return [name for name in FIELDS if schema.has_field(name)]
 
     def picture(self, side: int | None = None) -> Picture:
         if self.time is not None:

@@ -1,8 +1,11 @@
 """What a user may search for, turned into vectors."""
 
+import hashlib
+from collections.abc import Sequence
 from functools import lru_cache
 from os import PathLike
-from typing import TYPE_CHECKING, TypeAlias
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -20,7 +23,7 @@ from clipcut.store.layout import Layout
 if TYPE_CHECKING:
     from PIL.Image import Image
 
-Query: TypeAlias = "str | PathLike[str] | Image | ArrayLike"
+Query: TypeAlias = "str | PathLike[str] | Image | Sequence[PathLike[str] | Image] | ArrayLike"
 
 
 def prepare(query: Query, method: str, model: ModelName | None, layout: Layout) -> Method:
@@ -31,15 +34,23 @@ def prepare(query: Query, method: str, model: ModelName | None, layout: Layout) 
         check_dimension(model, embeddings.shape[1], layout)
         return PromptQuery(embeddings, _vocabulary(encoder))
     vector = query_vector(query, model, layout)
-    return ExampleQuery(vector, is_picture(query)) if method == "auto" else PaperQuery(vector)
+    return ExampleQuery(vector, bool(_pictures(query))) if method == "auto" else PaperQuery(vector)
 
 
-def describe(query: Query) -> str | None:
-    return query if isinstance(query, str) else None
+def describe(query: Query) -> str:
+    """A prompt as it is. Anything else is named by its content, so that its labels can be found again."""
+    if isinstance(query, str):
+        return query
+    digest = hashlib.sha256()
+    for each in _pictures(query) or [np.asarray(query, dtype=np.float32)]:
+        digest.update(Path(each).read_bytes() if isinstance(each, PathLike) else each.tobytes())
+    return f"<{'image' if _pictures(query) else 'vector'} {digest.hexdigest()[:12]}>"
 
 
-def is_picture(query: Query) -> bool:
-    return isinstance(query, PathLike) or hasattr(query, "getexif")  # Pillow is not imported just to ask
+def _pictures(query: Any) -> list[Any]:
+    """The example images of a query that consists of them. Pillow is not imported just to ask."""
+    parts = list(query) if isinstance(query, list | tuple) else [query]
+    return parts if all(isinstance(part, PathLike) or hasattr(part, "getexif") for part in parts) else []
 
 
 @lru_cache(maxsize=4)
@@ -51,8 +62,9 @@ def query_vector(query: Query, model: ModelName | None, layout: Layout) -> Float
     """The query's own unit vector."""
     if isinstance(query, str):
         vector = required_encoder(model, layout).prompt(query)[0]
-    elif is_picture(query):
-        vector = _picture_vector(query, required_encoder(model, layout))
+    elif pictures := _pictures(query):
+        encoder = required_encoder(model, layout)
+        vector = unit(np.mean([_picture_vector(picture, encoder) for picture in pictures], axis=0))
     else:
         return _given_vector(query, layout)
     check_dimension(model, len(vector), layout)
@@ -77,11 +89,11 @@ def check_dimension(model: ModelName | None, dimension: int | None, layout: Layo
         )
 
 
-def _picture_vector(query: "Query", encoder: Encoder) -> Floats:
+def _picture_vector(query: "PathLike[str] | Image", encoder: Encoder) -> Floats:
     from clipcut.pictures import as_seen, open_picture
 
     try:
-        image = open_picture(query).image if isinstance(query, PathLike) else as_seen(query)  # type: ignore[arg-type]
+        image = open_picture(query).image if isinstance(query, PathLike) else as_seen(query)
     except PictureError as error:
         raise PictureError(f"Cannot read the example image {query!s}: {error}.") from error
     tower = encoder.image_tower

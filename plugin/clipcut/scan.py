@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from clipcut.arrays import Floats, Ints, unit
+from clipcut.arrays import Floats, unit
 from clipcut.cutoff.ranking import Method, Ranking
 from clipcut.cutoff.result import Cutoff
 from clipcut.store.rows import Rows
@@ -39,9 +39,3 @@ def settle(rows: Rows, cutoff: Cutoff, distances: Floats) -> Floats:
             exact = 1 - unit(vectors.astype(np.float64)) @ unit(cutoff.vector.astype(np.float64))
             distances[part] = np.where(np.isfinite(exact), exact, distances[part])
     return distances
-
-
-def within(cutoff: Cutoff, distances: Floats) -> Ints:
-    """The positions of the hits, nearest first."""
-    positions = np.flatnonzero(distances <= cutoff.threshold)
-    return positions[np.argsort(distances[positions], kind="stable")]

@@ -1,18 +1,25 @@
 """`Searcher`, the way in to every kind of search."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from datetime import UTC, datetime
 from os import PathLike
+from typing import Any
 
 from numpy.typing import ArrayLike
 
+from clipcut.answers import Answers, Labeller
 from clipcut.approximate import search_approximately
+from clipcut.certification import Certificate, Certification
 from clipcut.cutoff import check_method
 from clipcut.defaults import DEFAULT_COLLECTION, DEFAULT_MODEL, DEFAULT_URI
 from clipcut.errors import InputError
+from clipcut.membership import thinned
 from clipcut.models import model_for
 from clipcut.queries import Query
-from clipcut.result import SearchResult
+from clipcut.refinement import Refinement
+from clipcut.result import Role, SearchResult
+from clipcut.saved_cutoff import SavedCutoff
 from clipcut.selection import Selection, with_fields
 from clipcut.store.connection import REQUEST_TIMEOUT, Client
 from clipcut.store.layout import Layout
@@ -61,10 +68,14 @@ class Searcher:
     def snapshot(self) -> "Searcher":
         """A Searcher over a local copy of the rows as they are now. Its `as_of` says when that was."""
         now = datetime.now(UTC)
-        return type(self).__new__(type(self))._attach(self._store.snapshot(), self._model, self.as_of or now)
+        copy = type(self).__new__(type(self))._attach(self._store.snapshot(), self._model)
+        copy.as_of, copy._place = self.as_of or now, self._place or self._store.place
+        return copy
 
-    def _attach(self, store: Store, model: str | None, as_of: datetime | None = None) -> "Searcher":
-        self._store, self._model, self.as_of = store, model, as_of
+    def _attach(self, store: Store, model: str | None) -> "Searcher":
+        self._store, self._model = store, model
+        self.as_of: datetime | None = None
+        self._place: str | None = None  # a snapshot shares its source's labels
         model_for(self.layout.schema, model)  # a mistake shows here, not at the first search
         return self
 
@@ -74,27 +85,89 @@ class Searcher:
 
     def search(
         self,
-        query: Query,
+        query: "Query | SavedCutoff",
         *,
         method: str = "auto",
         prefer: str = "balanced",
         filter: str = "",
         partitions: Sequence[str] = (),
         output_fields: Sequence[str] | None = None,
+        and_: Sequence[Query] = (),
+        or_: Sequence[Query] = (),
+        not_: Sequence[Query] = (),
+        versus: Sequence[Query] = (),
+        dedupe: bool | float = False,
+        max_per: Mapping[str, int] | None = None,
         approximate: bool = False,
     ) -> SearchResult:
-        """All rows that match `query`: text, a PIL image, a Path to one, or a vector.
+        """All rows that match `query`: text, a PIL image or Path, a list of those images, a vector, or a SavedCutoff.
 
-        The cutoff is fitted on the rows that `filter` and `partitions` admit. `output_fields` defaults to where each
-        picture is. `approximate` fits a large server collection on a sample, and may miss hits.
+        The cutoff is fitted on the rows that `filter` and `partitions` admit. Each further term has its own: a hit
+        matches the query or any of `or_`, all of `and_` and none of `not_`, and is nearer to the query than to each
+        of `versus`. `dedupe` (True, or a cosine distance) and `max_per` then thin the hits. `output_fields` defaults
+        to where each picture is. `approximate` fits a large server collection on a sample, and may miss hits.
         """
         check_method(method, prefer)
+        further: dict[Role, Sequence[Query]] = {"or": or_, "and": and_, "not": not_, "versus": versus}
+        parts = [(role, each) for role, given in further.items() for each in _listed(given)]
+        if (isinstance(query, SavedCutoff) and (parts or approximate)) or (parts and approximate):
+            raise InputError("Further terms, a saved cutoff and an approximate search cannot be combined.")
         result = None
-        if approximate and isinstance(self._store, LiveStore):
-            reader = self._store.reader(filter or "", _names(partitions))
-            result = search_approximately(reader, model_for(reader.layout.schema, self._model), query, method, prefer)
-        result = result or self.select(filter, partitions).search([query], method, prefer)[0]
-        return with_fields(result, output_fields)
+        if isinstance(query, SavedCutoff):
+            result = self.select(filter, partitions).apply(query)
+        else:
+            if approximate and isinstance(self._store, LiveStore):
+                reader = self._store.reader(filter or "", _listed(partitions))
+                result = search_approximately(
+                    reader, model_for(reader.layout.schema, self._model), query, method, prefer
+                )
+            result = result or self.select(filter, partitions).combine([("query", query), *parts], method, prefer)
+        return with_fields(thinned(result, dedupe, max_per), output_fields)
+
+    def refine(
+        self,
+        query: Query,
+        *,
+        label: Labeller | None = None,
+        budget: int = 40,
+        filter: str = "",
+        partitions: Sequence[str] = (),
+        output_fields: Sequence[str] | None = None,
+        dedupe: bool | float = False,
+        max_per: Mapping[str, int] | None = None,
+    ) -> SearchResult:
+        """Search, then fit the cutoff to labels: the saved ones, and up to `budget` new ones from `label(id)`.
+
+        `label` returns True, False, or None to pass. A labelled row is in or out as labelled.
+        """
+        refinement = Refinement(self.select(filter, partitions).search([query])[0])
+        if label:
+            refinement.ask(label, budget)
+        return with_fields(thinned(refinement.result(), dedupe, max_per), output_fields)
+
+    def certify(
+        self,
+        result: "SearchResult | Query",
+        *,
+        label: Labeller,
+        budget: int = 100,
+        confidence: float = 0.95,
+        min_precision: float | None = None,
+        seed: int | None = None,
+    ) -> Certificate:
+        """Bound the precision of a result, or of `refine`'s for a query, by asking about up to `budget` random hits.
+
+        With `min_precision`, the certificate's result is the loosest cut that was shown to reach it.
+        """
+        if not isinstance(result, SearchResult):
+            result = self.refine(result)
+        certification = Certification(result, Answers(result), confidence, min_precision, seed)
+        certification.ask(label, budget)
+        certificate = certification.certificate()
+        if certificate.result is result:
+            return certificate
+        names = list(dict.fromkeys(name for fields in result.hit_fields or () for name in fields))
+        return replace(certificate, result=with_fields(certificate.result, names))
 
     def search_many(
         self,
@@ -114,10 +187,11 @@ class Searcher:
 
     def select(self, filter: str = "", partitions: Sequence[str] = ()) -> Selection:
         """The rows that a search with this filter and these partitions would read now."""
-        rows = self._store.select(filter or "", _names(partitions))
+        rows = self._store.select(filter or "", _listed(partitions))
         model = model_for(rows.layout.schema, self._model)
-        return Selection(rows, model, filter or "", _names(partitions), self.as_of)
+        return Selection(rows, model, filter or "", _listed(partitions), self.as_of, self._place or self._store.place)
 
 
-def _names(partitions: Sequence[str]) -> tuple[str, ...]:
-    return (partitions,) if isinstance(partitions, str) else tuple(partitions or ())
+def _listed(given: Any) -> tuple[Any, ...]:
+    """One value where a list of them is meant counts as that list."""
+    return tuple(given) if isinstance(given, list | tuple) else () if given is None else (given,)

@@ -6,12 +6,15 @@ from datetime import datetime
 
 import numpy as np
 
-from clipcut.arrays import Floats
+from clipcut.arrays import unit
 from clipcut.cutoff import Cutoff, check_method
 from clipcut.encoder import ModelName
-from clipcut.queries import Query, describe, prepare
-from clipcut.result import SearchResult
-from clipcut.scan import find_cutoffs, within
+from clipcut.errors import InputError, ModelError
+from clipcut.membership import with_members
+from clipcut.queries import Query, describe, prepare, query_vector
+from clipcut.result import Role, SearchResult, Term
+from clipcut.saved_cutoff import SavedCutoff
+from clipcut.scan import find_cutoffs, settle
 from clipcut.store.layout import Layout
 from clipcut.store.rows import GONE, Rows
 
@@ -29,36 +32,80 @@ def field_names(layout: Layout, asked: Sequence[str] | None) -> list[str]:
 
 @dataclass(frozen=True)
 class Selection:
+    """Its results' hits have no fields yet."""
+
     rows: Rows
     model: ModelName | None
     filter: str = ""
     partitions: tuple[str, ...] = ()
     as_of: datetime | None = None
+    place: str | None = None
 
     def search(self, queries: Sequence[Query], method: str = "auto", prefer: str = "balanced") -> list[SearchResult]:
-        """Results whose hits have no fields yet."""
-        check_method(method, prefer)
-        methods = [prepare(query, method, self.model, self.rows.layout) for query in queries]
-        found = find_cutoffs(self.rows, methods, prefer) if methods else []
-        return [self.result(describe(query), *each) for query, each in zip(queries, found, strict=True)]
+        return [self.result([term]) for term in self._terms([("query", query) for query in queries], method, prefer)]
 
-    def result(self, prompt: str | None, cutoff: Cutoff, distances: Floats) -> SearchResult:
-        scanned, total = int(np.isfinite(distances).sum()), int((distances != GONE).sum())
-        return SearchResult(
-            prompt=prompt,
+    def combine(self, parts: Sequence[tuple[Role, Query]], method: str, prefer: str) -> SearchResult:
+        """The first part is the query itself."""
+        terms = self._terms([part for part in parts if part[0] != "versus"], method, prefer)
+        rivals = [query for role, query in parts if role == "versus"]
+        cutoffs = [self._versus(parts[0][1], rival, method) for rival in rivals]
+        return self.result(terms + self._frozen(["versus"] * len(rivals), list(map(describe, rivals)), cutoffs))
+
+    def apply(self, saved: SavedCutoff) -> SearchResult:
+        if saved.model_identity != (self.model and self.model.identity):
+            ours = f"is of {self.model}" if self.model else "records no model; name it with --model"
+            raise ModelError(f"The cutoff is for {saved.model or 'an unnamed model'}, but this collection {ours}.")
+        reason = "A saved cutoff was applied, and nothing was fitted."
+        cutoffs = [
+            Cutoff(term.threshold, "ok", term.method, reason, query_vector(term.vector, None, self.rows.layout))
+            for term in saved.terms
+        ]
+        return self.result(self._frozen([t.role for t in saved.terms], [t.prompt for t in saved.terms], cutoffs))
+
+    def result(self, terms: Sequence[Term]) -> SearchResult:
+        query = terms[0]
+        scanned, total = int(np.isfinite(query.distances).sum()), int((query.distances != GONE).sum())
+        unsettled = SearchResult(
+            prompt=query.prompt,
             model=str(self.model) if self.model else None,
-            collection=self.rows.layout.schema.name,
+            model_identity=self.model.identity if self.model else None,
+            place=self.place,
             filter=self.filter,
             partitions=self.partitions,
             as_of=self.as_of,
-            cutoff=cutoff,
+            cutoff=query.cutoff,
+            terms=tuple(terms[1:]),
             scanned=scanned,
             total=total,
             left_out=total - scanned,
             rows=self.rows,
-            distances=distances,
-            positions=within(cutoff, distances),
+            distances=query.distances,
         )
+        return with_members(unsettled)
+
+    def _terms(self, parts: Sequence[tuple[Role, Query]], method: str, prefer: str) -> list[Term]:
+        check_method(method, prefer)
+        methods = [prepare(query, method, self.model, self.rows.layout) for _, query in parts]
+        found = find_cutoffs(self.rows, methods, prefer) if methods else []
+        return [Term(role, describe(query), *each) for (role, query), each in zip(parts, found, strict=True)]
+
+    def _versus(self, query: Query, rival: Query, method: str) -> Cutoff:
+        """Being nearer to one unit vector than to another is being within distance 1 of their difference."""
+        if isinstance(query, str) != isinstance(rival, str):
+            raise InputError("Versus compares text with text, or an image with an image.")
+        ours, theirs = (prepare(each, method, self.model, self.rows.layout).vector for each in (query, rival))
+        if np.allclose(ours, theirs, atol=1e-5):
+            raise InputError(f"{describe(rival)!r} is the query itself, so it cannot be a look-alike.")
+        return Cutoff(1.0, "ok", "versus", "Nearer to the query than to this look-alike.", unit(ours - theirs))
+
+    def _frozen(self, roles: Sequence[Role], prompts: Sequence[str | None], cutoffs: Sequence[Cutoff]) -> list[Term]:
+        passes = list(self.rows.distances(np.array([cutoff.vector for cutoff in cutoffs]))) if cutoffs else []
+        terms = []
+        for role, prompt, cutoff, rough in zip(roles, prompts, cutoffs, passes, strict=True):
+            distances = settle(self.rows, cutoff, rough)
+            status = "ok" if (distances <= cutoff.threshold).any() else "no_match"
+            terms.append(Term(role, prompt, replace(cutoff, status=status), distances))  # type: ignore[arg-type]
+        return terms
 
 
 def with_fields(result: SearchResult, asked: Sequence[str] | None) -> SearchResult:

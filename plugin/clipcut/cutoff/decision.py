@@ -57,8 +57,7 @@ class MixtureFit:
         """`distances` rise."""
         hits = int(np.searchsorted(distances, threshold, side="right"))
         probabilities = self.probability(distances)
-        found, matches = float(probabilities[:hits].sum()), float(probabilities.sum())
-        return Estimates(found / hits if hits else None, found / matches if matches else None, matches)
+        return Estimates.of(probabilities[:hits], float(probabilities.sum()))
 
 
 def cut(distances: Floats, fit: MixtureFit, threshold: float, status: Status, reason: str) -> Cutoff:

@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from clipcut.arrays import Floats, unit
+from clipcut.arrays import Floats, sigmoid, unit
 from clipcut.cutoff.decision import cut, no_match
 from clipcut.cutoff.evidence import Evidence, Vocabulary, gather
 from clipcut.cutoff.groups import fit_few, fit_group, group_centre, sharpen
@@ -60,7 +60,7 @@ def group_chance(evidence: Evidence) -> float:
     if evidence.group_level < MIN_GROUP_LEVEL:
         return 0.0
     log_odds = np.dot(GROUP_WEIGHTS, [evidence.cohesion, evidence.shoulder, evidence.lead, 1])
-    return float(0.5 + 0.5 * np.tanh(log_odds / 2))
+    return float(sigmoid(log_odds))
 
 
 def _finish(distances: Floats, width: float, chance: float, prefer: str) -> Cutoff:

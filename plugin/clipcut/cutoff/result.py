@@ -22,11 +22,16 @@ class Fit(Protocol):
 
 @dataclass(frozen=True)
 class Estimates:
-    """What the fit expects, made without labels. docs/quality.md says how far off these are."""
+    """What the fit expects; no guarantee. docs/quality.md says how far off these are."""
 
     precision: float | None
     recall: float | None
     matches: float
+
+    @classmethod
+    def of(cls, hit_probabilities: Floats, matches: float) -> "Estimates":
+        found, hits = float(hit_probabilities.sum()), len(hit_probabilities)
+        return cls(found / hits if hits else None, found / matches if matches else None, matches)
 
 
 @dataclass(frozen=True, eq=False)

@@ -3,36 +3,74 @@
 import logging
 import os
 from collections.abc import Callable
-from dataclasses import asdict
 from typing import Any
 
 from clipcut.errors import InputError
-from clipcut.export.records import to_csv, to_json, to_table
+from clipcut.export.records import to_csv, to_json, to_parquet, to_table
 from clipcut.paths import from_stored
 from clipcut.result import SearchResult
+
+_CHANGES = {
+    "labelled_in": "beyond the cut are in, as labelled",
+    "labelled_out": "within the cut are out, as labelled",
+    "duplicates": "near-duplicates were dropped",
+    "capped": "were dropped by the cap",
+}
 
 logger = logging.getLogger(__name__)
 
 
 def summary(result: SearchResult) -> str:
     """How many of how many, and why."""
-    cutoff = result.cutoff
-    subject = repr(result.prompt) if result.prompt else "the query"
-    text = f"{len(result.positions):,} of {result.total - result.left_out:,} rows match {subject}"
-    if len(result.positions):
+    cutoff, subject = result.cutoff, result.meaning if result.terms else result.prompt
+    text = f"{len(result.positions):,} of {result.total - result.left_out:,} rows match {subject!r}"
+    if len(result.positions) and not result.terms:
         text += f" (distance at most {cutoff.threshold:.4f}, method {cutoff.method})"
-    text += f". {'Unsure: ' if cutoff.status == 'unsure' else ''}{cutoff.reason}"
-    if (estimates := cutoff.estimates) and estimates.precision is not None and estimates.recall is not None:
-        text += (
-            f" Estimated without labels: precision {estimates.precision:.2f}, recall {estimates.recall:.2f},"
-            f" {estimates.matches:,.0f} matches in all."
+    sentences = [f"{text}."]
+    for term in result.all_terms:
+        whose = f"{term.prompt!r}, {(term.distances <= term.cutoff.threshold).sum():,} rows: " if result.terms else ""
+        sentences.append(f"{whose}{'Unsure: ' if term.cutoff.status == 'unsure' else ''}{term.cutoff.reason}")
+    sentences += [f"{len(ids):,} {_CHANGES[name]}." for name, ids in vars(result.changes).items() if ids]
+    if (estimates := result.estimates) and estimates.precision is not None and estimates.recall is not None:
+        sentences.append(
+            f"Estimated: precision {estimates.precision:.2f}, recall {estimates.recall:.2f}, "
+            f"{estimates.matches:,.0f} matches in all."
         )
     if sampled := result.approximation:
         recall = "unknown" if sampled.recall is None else f"{sampled.recall:.1%}"
-        text += f" Approximate: fitted on {sampled.sample_rows:,} sampled rows, where recall is {recall}."
+        sentences.append(f"Approximate: fitted on {sampled.sample_rows:,} sampled rows, where recall is {recall}.")
     if result.left_out:
-        text += f" {result.left_out:,} more hold a zero or NaN vector and were left out."
-    return text
+        sentences.append(f"{result.left_out:,} more hold a zero or NaN vector and were left out.")
+    return " ".join(sentences)
+
+
+def overview(result: SearchResult) -> dict[str, Any]:
+    """All about a result but its hits."""
+    cutoff, sampled = result.cutoff, result.approximation
+    return {
+        "prompt": result.prompt,
+        "model": result.model,
+        "collection": result.collection,
+        "filter": result.filter,
+        "partitions": list(result.partitions),
+        "method": cutoff.method,
+        "status": result.status,
+        "reason": cutoff.reason,
+        "threshold": cutoff.threshold,
+        "terms": [
+            {"role": t.role, "prompt": t.prompt, "status": t.cutoff.status, "threshold": t.cutoff.threshold}
+            for t in result.terms
+        ],
+        "scanned": result.scanned,
+        "total": result.total,
+        "left_out": result.left_out,
+        "labels": len(result.labels),
+        "dedupe": result.dedupe,
+        "max_per": dict(result.max_per),
+        "changes": vars(result.changes),
+        "approximation": sampled and {"sample_rows": sampled.sample_rows, "recall": sampled.recall},
+        "estimates": result.estimates and vars(result.estimates),
+    }
 
 
 def records(result: SearchResult) -> list[dict[str, Any]]:
@@ -52,7 +90,7 @@ def columns(rows: list[dict[str, Any]]) -> list[str]:
 
 
 def as_table(result: SearchResult) -> bytes:
-    rows, ending = records(result), f"{summary(result)}\n".encode()
+    rows, ending = records(result), f"{summary(result)}\n".encode(errors="backslashreplace")
     if not rows:
         return ending
     return to_table(rows, [name for name in columns(rows) if name != "id" or "path" not in rows[0]]) + b"\n" + ending
@@ -68,23 +106,12 @@ def as_paths(result: SearchResult, end: bytes = b"\n") -> bytes:
 
 
 def as_json(result: SearchResult) -> bytes:
-    cutoff = result.cutoff
-    document = {
-        "prompt": result.prompt,
-        "model": result.model,
-        "method": cutoff.method,
-        "status": cutoff.status,
-        "reason": cutoff.reason,
-        "threshold": cutoff.threshold,
-        "scanned": result.scanned,
-        "total": result.total,
-        "left_out": result.left_out,
-        "approximation": result.approximation
-        and {"sample_rows": result.approximation.sample_rows, "recall": result.approximation.recall},
-        "estimates": asdict(cutoff.estimates) if cutoff.estimates else None,
-        "hits": records(result),
-    }
-    return to_json(document)
+    return to_json(overview(result) | {"hits": records(result)})
+
+
+def as_parquet(result: SearchResult) -> bytes:
+    rows = records(result)
+    return to_parquet(rows, columns(rows))
 
 
 def as_csv(result: SearchResult) -> bytes:
@@ -97,4 +124,5 @@ FORMATS: dict[str, Callable[[SearchResult], bytes]] = {
     "paths": as_paths,
     "json": as_json,
     "csv": as_csv,
+    "parquet": as_parquet,
 }

@@ -1,10 +1,11 @@
-"""Flat records as an aligned table, CSV or JSON, with users' text kept as text."""
+"""Flat records as an aligned table, CSV, JSON or Parquet, with users' text kept as text."""
 
 import csv
 import io
 import json
 import math
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 from clipcut.paths import printable
@@ -29,6 +30,21 @@ def to_csv(rows: Records, names: Sequence[str]) -> bytes:
 def to_json(document: Mapping[str, Any]) -> bytes:
     """Numbers that JSON cannot hold become null."""
     return json.dumps(_finite(document), allow_nan=False, default=str).encode() + b"\n"
+
+
+def to_parquet(rows: Records, names: Sequence[str]) -> bytes:
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    def column(values: list[Any]) -> pa.Array:
+        """A dynamic field may hold anything. Where that is not one plain type, it is written as JSON."""
+        if not any(isinstance(value, dict) for value in values):
+            with suppress(pa.ArrowException):
+                return pa.array(values)
+        return pa.array([None if value is None else json.dumps(value, default=str) for value in values])
+
+    pq.write_table(pa.table({name: column([row.get(name) for row in rows]) for name in names}), file := io.BytesIO())
+    return file.getvalue()
 
 
 def _cell(value: object) -> str:

@@ -35,7 +35,7 @@ def save_plot(result: SearchResult, path: str | PathLike[str]) -> None:
             axes.plot(along, curve, label=name, linewidth=1.5)
         axes.set_ylim(0, 1.15 * density.max())
     axes.axvline(cutoff.threshold, color=CUT_COLOUR, linestyle="--", label=f"threshold {cutoff.threshold:.4f}")
-    subject = printable(result.prompt or "query")[:70]
+    subject = printable(result.meaning if result.terms else result.prompt or "")[:70]
     counts = f"{len(result.positions):,} of {result.total - result.left_out:,} rows"
     axes.set_title(f"“{subject}”: {counts} ({cutoff.method}, {cutoff.status})", parse_math=False)
     axes.set(xlabel="cosine distance", ylabel="density")

@@ -47,6 +47,10 @@ class EmbeddedStore:
         self._lock = threading.Lock()
         self._held: tuple[object, LocalStore] | None = None
 
+    @property
+    def place(self) -> str:
+        return str(self._files().folder.resolve())
+
     def schema(self) -> Schema:
         try:
             return self._files().schema()

@@ -24,6 +24,11 @@ class LiveStore:
         self._vector_field = vector_field
         self._timeout = timeout
 
+    @property
+    def place(self) -> str:
+        config = self._client._config  # pymilvus offers no public way to ask
+        return f"{config.address}/{config.db_name or 'default'}/{self._name}"
+
     def schema(self) -> Schema:
         return read_schema(self._client, self._name, self._timeout)
 

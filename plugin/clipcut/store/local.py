@@ -21,6 +21,8 @@ BLOCK_ROWS = 8192
 class LocalStore:
     """`blocks` hold unit float32 vectors, in the order of `table`'s rows of scalar fields."""
 
+    place = None
+
     def __init__(self, layout: Layout, table: pa.Table, blocks: Sequence[Floats], partitions: Sequence[str] = ()):
         self.layout = layout
         self.table = table

@@ -39,6 +39,10 @@ class Rows(Protocol):
 
 
 class Store(Protocol):
+    @property
+    def place(self) -> str | None:
+        """Names the collection among all others. None for rows that exist in memory only."""
+
     def describe(self) -> Layout: ...
 
     def select(self, filter: str = "", partitions: Sequence[str] = ()) -> Rows: ...

@@ -1,0 +1,81 @@
+"""Improves a result with labels, asking about the rows that teach the most."""
+
+from collections.abc import Collection
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from clipcut.answers import Answers, Labeller
+from clipcut.arrays import Floats, Ints
+from clipcut.cutoff.learning import Boundary, BoundaryFit, Learner
+from clipcut.cutoff.mixture import Histogram
+from clipcut.cutoff.ranking import Ranking
+from clipcut.cutoff.result import Cutoff, below_all, rising, unfittable
+from clipcut.errors import CollectionError, InputError
+from clipcut.membership import with_members
+from clipcut.result import SearchResult
+from clipcut.scan import settle
+
+_SURE_LABELS = 10
+
+
+class Refinement:
+    def __init__(self, start: SearchResult) -> None:
+        self._start = start
+        self.answers = Answers(start)
+        self._fitted: tuple[dict[int, bool], Boundary, Floats] | None = None
+
+    def ask(self, label: Labeller, budget: int) -> None:
+        if budget < 0:
+            raise InputError(f"The budget must be 0 or more labels, not {budget}.")
+        asked: list[int] = []
+        while len(asked) < budget and len(next_rows := self.most_informative(1, asked)):
+            asked.append(int(next_rows[0]))
+            self.answers.ask(asked[-1], label)
+
+    def most_informative(self, count: int, passed_over: Collection[int] = ()) -> Ints:
+        """The unlabelled rows nearest the boundary."""
+        if not self._start.scanned:
+            return np.zeros(0, dtype=np.intp)
+        boundary, distances = self._fit()
+        doubt = np.nan_to_num(np.abs(distances - boundary.threshold), nan=np.inf, posinf=np.inf)
+        doubt[[*self.answers.given, *passed_over]] = np.inf
+        nearest = np.argpartition(doubt, min(count, len(doubt)) - 1)[:count]
+        return nearest[np.argsort(doubt[nearest])][: np.isfinite(doubt[nearest]).sum()]
+
+    def result(self) -> SearchResult:
+        labels = dict(self.answers.given)
+        if not labels:
+            return self._start
+        boundary, distances = self._fit()
+        ordered, matches = rising(distances), sum(labels.values())
+        fit = BoundaryFit(boundary, None if unfittable(ordered, "refine", 2) else Histogram.of(ordered))
+        reason = f"Fitted to {len(labels)} labels, of which {matches} match."
+        is_sure = len(labels) >= _SURE_LABELS and 0 < matches < len(labels)
+        cutoff = Cutoff(boundary.threshold, "ok" if is_sure else "unsure", "refine", reason, boundary.vector, fit)
+        distances = settle(self._start.rows, cutoff, distances)
+        result = with_members(replace(self._start, cutoff=cutoff, distances=distances, labels=labels))
+        if len(result.positions):
+            return result
+        cutoff = replace(cutoff, status="no_match", threshold=min(cutoff.threshold, below_all(ordered)))
+        return with_members(replace(result, cutoff=cutoff))
+
+    @cached_property
+    def _learner(self) -> Learner:
+        start = self._start
+        assert start.cutoff.vector is not None
+        ranking = Ranking(start.cutoff.vector, start.distances, start.rows.vectors)
+        if (overview := ranking.overview()) is None:
+            raise CollectionError(f"Refining needs vectors, which the index of {start.collection!r} does not hold.")
+        return Learner(start.cutoff, ranking.distances, np.r_[overview.vectors, ranking.pool(0).vectors[::8]])
+
+    def _fit(self) -> tuple[Boundary, Floats]:
+        given = self.answers.given
+        if not given:
+            return self._learner.prior, self._start.distances
+        if not self._fitted or self._fitted[0] != given:
+            vectors = np.array([self.answers.vectors[position] for position in given])
+            boundary = self._learner.fit(vectors, np.array(list(given.values())))
+            self._fitted = dict(given), boundary, self._start.rows.distances(boundary.vector[None])[0]
+        return self._fitted[1:]

@@ -1,0 +1,37 @@
+"""A result as one HTML file that needs nothing else."""
+
+import base64
+from concurrent.futures import ThreadPoolExecutor
+from os import PathLike
+from pathlib import Path
+
+import numpy as np
+
+from clipcut import progress
+from clipcut.errors import PictureError
+from clipcut.report import view
+from clipcut.result import SearchResult
+
+_AT_THE_CUT, _SPREAD, _SIDE = 24, 96, 280
+
+
+def save_report(result: SearchResult, path: str | PathLike[str]) -> None:
+    """It holds at most 144 thumbnails, about 3 MB, however many hits there are."""
+    hits = result.positions
+    lists = {
+        "inside": hits[::-1][:_AT_THE_CUT],
+        "outside": view.beyond_cut(result, _AT_THE_CUT),
+        "hits": hits[np.unique(np.linspace(0, len(hits) - 1, min(len(hits), _SPREAD)).astype(np.intp))],
+    }
+
+    def data_url(position: int) -> str:
+        try:
+            return "data:image/jpeg;base64," + base64.b64encode(view.thumbnail(result, position, _SIDE)).decode()
+        except PictureError:
+            return "data:,"  # the page then says that the picture is missing
+
+    shown = np.unique(np.concatenate(list(lists.values())))
+    with progress.step("Making thumbnails"), ThreadPoolExecutor(4) as pool:
+        images = dict(zip(map(str, result.rows.keys[shown].tolist()), pool.map(data_url, shown), strict=True))
+    cards = {name: view.cards(result, positions) for name, positions in lists.items()}
+    Path(path).write_bytes(view.render({"state": view.state(result), "lists": cards, "images": images}).encode())

@@ -1,0 +1,82 @@
+"""A cutoff in a file, to apply to other rows. docs/formats.md describes it."""
+
+import json
+import math
+from dataclasses import dataclass, field
+from os import PathLike
+from pathlib import Path
+from typing import Any, get_args
+
+import numpy as np
+
+from clipcut.arrays import Floats, unit
+from clipcut.errors import InputError, first_line
+from clipcut.result import Role, SearchResult
+
+FORMAT, VERSION = "clipcut.cutoff", 1
+MAX_FILE_BYTES = 2**24
+
+
+@dataclass(frozen=True, eq=False)
+class SavedTerm:
+    role: Role
+    prompt: str | None
+    method: str
+    threshold: float
+    vector: Floats = field(repr=False)
+
+
+@dataclass(frozen=True)
+class SavedCutoff:
+    """Give it to `Searcher.search` in place of a query. It holds no labels, filter or thinning."""
+
+    model: str | None
+    model_identity: str | None
+    terms: tuple[SavedTerm, ...]
+    """The query itself comes first."""
+
+    @classmethod
+    def of(cls, result: SearchResult) -> "SavedCutoff":
+        terms = tuple(
+            SavedTerm(term.role, term.prompt, term.cutoff.method, term.cutoff.threshold, np.asarray(term.cutoff.vector))
+            for term in result.all_terms
+        )
+        return cls(result.model, result.model_identity, terms)
+
+    @classmethod
+    def load(cls, path: str | PathLike[str]) -> "SavedCutoff":
+        with open(path, "rb") as file:
+            data = file.read(MAX_FILE_BYTES + 1)
+        try:
+            if len(data) > MAX_FILE_BYTES:
+                raise ValueError(f"it is larger than {MAX_FILE_BYTES // 2**20} MB")
+            return cls._from_document(json.loads(data))
+        except KeyError as error:
+            raise InputError(f"Cannot read the cutoff {path}: it has no {error}.") from None
+        except (ValueError, TypeError, RecursionError) as error:
+            raise InputError(f"Cannot read the cutoff {path}: {first_line(error)}.") from None
+
+    @classmethod
+    def _from_document(cls, document: Any) -> "SavedCutoff":
+        if not isinstance(document, dict) or document.get("format") != FORMAT:
+            raise ValueError("it was not written by --save-cutoff")
+        if document["version"] != VERSION:
+            raise ValueError(f"it has version {document['version']}, and this release reads {VERSION}; upgrade clipcut")
+        terms = tuple(
+            SavedTerm(t["role"], t["prompt"], t["method"], float(t["threshold"]), np.array(t["vector"], np.float32))
+            for t in document["terms"]
+        )
+        for term in terms:
+            is_direction = term.vector.ndim == 1 and len(term.vector) and np.isfinite(unit(term.vector)).all()
+            if term.role not in get_args(Role) or not math.isfinite(term.threshold) or not is_direction:
+                raise ValueError("a term's role, threshold or vector is not valid")
+        if [at for at, term in enumerate(terms) if term.role == "query"] != [0]:
+            raise ValueError("its first term, and only that, must be the query")
+        return cls(document["model"], document["model_identity"], terms)
+
+    def document(self) -> dict[str, Any]:
+        terms = [vars(term) | {"vector": term.vector.tolist()} for term in self.terms]
+        return {"format": FORMAT, "version": VERSION, **vars(self), "terms": terms}
+
+    def save(self, path: str | PathLike[str]) -> None:
+        Path(path).write_text(json.dumps(self.document()) + "\n")
