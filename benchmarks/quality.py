@@ -1,14 +1,16 @@
-"""The figures of docs/quality.md: F1, estimates, example images and small collections.
+"""The figures of docs/quality.md.
 
 Usage: python benchmarks/quality.py SETS_FOLDER
 """
 
 import sys
+from collections import Counter
+from itertools import combinations, compress
 
 import numpy as np
 
 from clipcut import Searcher, find_cutoff
-from labelled_sets import KINDS, read_cases, summary
+from labelled_sets import KINDS, load, read_cases, summary
 
 
 def prompts(cases):
@@ -61,6 +63,44 @@ def other_queries(common):
         print(name, summary(common, values))
 
 
+def conjunctions(common):
+    """Pairs of labels that at least 20 rows of a set share."""
+    scores = []
+    for first, second in combinations(common, 2):
+        if first.path == second.path and (truth := first.truth & second.truth).sum() >= 20:
+            searcher = Searcher.from_vectors(first.vectors)
+            results = (
+                searcher.search(first.prompt, and_=[second.prompt]),
+                searcher.search(f"{first.prompt} and {second.prompt}"),
+            )
+            scores.append([2 * truth[r.ids].sum() / (len(r.ids) + truth.sum()) for r in results])
+    print(f"{len(scores)} pairs: F1 with and_, and of the joined prompt:", np.mean(scores, axis=0).round(2))
+
+
+def look_alikes(cases):
+    """The rival is the label that a user would see most among the wrong hits."""
+    chosen, before, after = [], [], []
+    for case in cases:
+        if case.kind in ("common", "removed"):
+            searcher, labels = Searcher.from_vectors(case.vectors), list(compress(load(case.path)[1], case.kept))
+            ids = searcher.search(case.prompt).ids
+            wrong = Counter(label for row in ids if not case.truth[row] for label in labels[row] if label)
+            chosen.append(case)
+            before.append(case.figure(ids))
+            after.append(
+                case.figure(searcher.search(case.prompt, versus=[label for label, _ in wrong.most_common(1)]).ids)
+            )
+    for name, figures in (("without versus", before), ("with versus", after)):
+        removed = [figure for case, figure in zip(chosen, figures, strict=True) if case.kind == "removed"]
+        print(name, summary(chosen, figures), f"removed cases' hits in all: {sum(removed)}")
+
+
+def with_labels(cases):
+    chosen = [case for case in cases if case.kind in ("common", "rare")]
+    results = [Searcher.from_vectors(case.vectors).refine(case.prompt, label=case.truth.__getitem__) for case in chosen]
+    print("40 labels", summary(chosen, [case.figure(r.ids) for case, r in zip(chosen, results, strict=True)]))
+
+
 def f1_of(vectors, truth, prompt):
     ids = Searcher.from_vectors(vectors).search(prompt).ids
     return 2 * truth[ids].sum() / (len(ids) + truth.sum())
@@ -82,6 +122,9 @@ def main():
     estimates(cases, prompts(cases))
     other_queries(common)
     small_collections(common, random)
+    conjunctions(common)
+    look_alikes(cases)
+    with_labels(cases)
 
 
 if __name__ == "__main__":

@@ -8,7 +8,7 @@ import typer
 
 import clipcut
 from clipcut import progress
-from clipcut.cli import admin, demo, evaluate, ingest, search, terminal
+from clipcut.cli import admin, demo, evaluate, ingest, labelling, search, terminal
 from clipcut.errors import ClipcutError
 
 # Typer's own tracebacks can show local variables, a token among them.
@@ -17,6 +17,9 @@ for command in (
     demo.demo,
     ingest.ingest,
     search.search,
+    labelling.review,
+    labelling.refine,
+    labelling.certify,
     evaluate.evaluate,
     admin.collections,
     admin.info,

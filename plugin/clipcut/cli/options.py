@@ -1,9 +1,11 @@
 """Options that several commands share."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from clipcut.defaults import DUPLICATE_DISTANCE
 from clipcut.errors import InputError
 
 MODEL_HELP = "An open_clip model: ARCHITECTURE/WEIGHTS, ARCHITECTURE/path/to/checkpoint or hf-hub:ORG/REPO."
@@ -40,6 +42,31 @@ Model = Annotated[
 VectorField = Annotated[str | None, typer.Option(help="Which vector field to search, if there are several.")]
 Filter = Annotated[str, typer.Option(help="A Milvus expression. Only rows that satisfy it are fitted and returned.")]
 
+_THINNING, _FILES = "After the cut", "Files"
+Dedupe = Annotated[bool, typer.Option("--dedupe", help="Drop near-duplicates.", rich_help_panel=_THINNING)]
+DedupeDistance = Annotated[
+    float | None,
+    typer.Option(
+        help="Drop hits within this cosine distance of a nearer one.",
+        show_default=f"{DUPLICATE_DISTANCE} with --dedupe",
+        rich_help_panel=_THINNING,
+    ),
+]
+MaxPer = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="FIELD=N", help="Keep the N nearest hits for each value of a field.", rich_help_panel=_THINNING
+    ),
+]
+CutoffFile = Annotated[Path | None, typer.Option("--cutoff", help="Apply a saved cutoff in place of a prompt.")]
+CopyTo = Annotated[Path | None, typer.Option(help="Copy the pictures here, with a manifest.", rich_help_panel=_FILES)]
+LinkTo = Annotated[Path | None, typer.Option(help="Link the pictures here, with a manifest.", rich_help_panel=_FILES)]
+SaveCutoff = Annotated[Path | None, typer.Option(help="Save the cutoff, for other frames.", rich_help_panel=_FILES)]
+Plot = Annotated[
+    Path | None, typer.Option(help="Draw the histogram, the fit and the threshold.", rich_help_panel=_FILES)
+]
+Report = Annotated[Path | None, typer.Option(help="Write one HTML file with thumbnails.", rich_help_panel=_FILES)]
+
 
 def pairs(option: str, given: list[str] | None) -> dict[str, str]:
     """The values of a repeated NAME=VALUE option."""
@@ -47,3 +74,10 @@ def pairs(option: str, given: list[str] | None) -> dict[str, str]:
         if "=" not in text.lstrip("="):
             raise InputError(f"{option} takes NAME=VALUE, not {text!r}.")
     return {name.strip(): value.strip() for name, _, value in (text.partition("=") for text in given or ())}
+
+
+def caps(given: list[str] | None) -> dict[str, int]:
+    for name, cap in (found := pairs("--max-per", given)).items():
+        if not cap.isdecimal():
+            raise InputError(f"--max-per takes FIELD=N, such as folder=50, not {name}={cap}.")
+    return {name: int(cap) for name, cap in found.items()}

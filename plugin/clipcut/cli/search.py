@@ -1,63 +1,107 @@
 """`clipcut search`."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
+import clipcut
 from clipcut.cli import options, terminal
+from clipcut.cli.delivery import Delivery
 from clipcut.defaults import DEFAULT_COLLECTION, DEFAULT_URI
+from clipcut.errors import InputError
+
+if TYPE_CHECKING:
+    from clipcut.result import SearchResult
+
+Format = Literal["table", "paths", "json", "csv", "parquet"]
+
+
+def _term(name: str, help: str) -> Any:
+    return typer.Option(name, metavar="PROMPT", help=help, rich_help_panel="Further terms, each repeatable")
 
 
 def search(
-    prompt: Annotated[str, typer.Argument(help="What to look for.")],
+    prompt: Annotated[str | None, typer.Argument(help="What to look for.")] = None,
+    image: Annotated[list[Path] | None, typer.Option(help="Look for pictures like this one. Can be repeated.")] = None,
+    cutoff: options.CutoffFile = None,
+    and_: Annotated[list[str] | None, _term("--and", "Hits must match this too.")] = None,
+    or_: Annotated[list[str] | None, _term("--or", "Hits may match this instead of the prompt.")] = None,
+    not_: Annotated[list[str] | None, _term("--not", "Hits must not match this.")] = None,
+    versus: Annotated[list[str] | None, _term("--versus", "Hits must be nearer to the prompt than to this.")] = None,
     method: Annotated[Literal["auto", "paper"], typer.Option(help="How to find the threshold.")] = "auto",
     prefer: Annotated[
         Literal["precision", "balanced", "recall"], typer.Option(help="Fewer wrong hits, or fewer missed ones.")
     ] = "balanced",
+    refined: Annotated[bool, typer.Option("--refined", help="Use the labels saved by review and refine.")] = False,
     filter: options.Filter = "",
-    format: Annotated[Literal["table", "paths", "json", "csv"], typer.Option(help="How to print the hits.")] = "table",
-    null: Annotated[bool, typer.Option("--null", help="End each path with NUL, for xargs -0.")] = False,
-    output: Annotated[Path | None, typer.Option(help="Write the hits to this file.")] = None,
-    plot: Annotated[Path | None, typer.Option(help="Draw the histogram, the fit and the threshold.")] = None,
     partition: Annotated[list[str] | None, typer.Option(help="Search only this partition. Can be repeated.")] = None,
-    field: Annotated[
-        list[str] | None, typer.Option(help="Also print this field ('*' for all). Can be repeated.")
-    ] = None,
     approximate: Annotated[
         bool, typer.Option("--approximate", help="On a huge server collection, fit on a sample. May miss hits.")
     ] = False,
+    dedupe: options.Dedupe = False,
+    dedupe_distance: options.DedupeDistance = None,
+    max_per: options.MaxPer = None,
+    format: Annotated[
+        Format | None, typer.Option(help="How to write the hits.", show_default="by --output's ending, or table")
+    ] = None,
+    field: Annotated[
+        list[str] | None, typer.Option(help="Also write this field ('*' for all). Can be repeated.")
+    ] = None,
+    null: Annotated[bool, typer.Option("--null", help="End each path with NUL, for xargs -0.")] = False,
+    output: Annotated[Path | None, typer.Option(help="Write the hits to this file, and a manifest beside it.")] = None,
+    plot: options.Plot = None,
+    report: options.Report = None,
+    copy_to: options.CopyTo = None,
+    link_to: options.LinkTo = None,
+    save_cutoff: options.SaveCutoff = None,
     model: options.Model = None,
     vector_field: options.VectorField = None,
     uri: options.Uri = DEFAULT_URI,
     token: options.Token = "",
     collection: options.Collection = DEFAULT_COLLECTION,
 ) -> None:
-    """Print the images that match a prompt.
+    """Print the pictures that match: all of them, or none.
 
-    Example: clipcut search snow --plot snow.png
+    Example: clipcut search fog --and night --dedupe --copy-to fog-at-night
     """
-    from clipcut.export.formats import FORMATS, as_paths, summary
-    from clipcut.search import Searcher
     from clipcut.selection import field_names
 
-    terminal.check_outputs(output, plot)
-    if plot:
-        from clipcut.report.plots import check_plot_name, save_plot
+    if (prompt is not None or bool(image)) == bool(cutoff):
+        raise InputError("Say what to look for with a PROMPT or --image, or else give a saved --cutoff.")
+    terminal.check_outputs(output)
+    delivery = Delivery(copy_to, link_to, save_cutoff, report, plot)
+    query: Any = clipcut.SavedCutoff.load(cutoff) if cutoff else image if prompt is None else prompt
+    examples = [image] if image and prompt is not None else []
+    terms: dict[str, Any] = {"and_": [*(and_ or ()), *examples], "or_": or_, "not_": not_, "versus": versus}
+    searcher = clipcut.Searcher.open(uri, collection, token=token, model=model, vector_field=vector_field)
+    shared: dict[str, Any] = {
+        "filter": filter,
+        "partitions": partition,
+        "output_fields": field_names(searcher.layout, None) + (field or []),
+        "dedupe": dedupe_distance or dedupe,
+        "max_per": options.caps(max_per),
+    }
+    if not refined:
+        result = searcher.search(query, method=method, prefer=prefer, approximate=approximate, **terms, **shared)
+    elif cutoff or approximate or any(terms.values()) or (method, prefer) != ("auto", "balanced"):
+        raise InputError("--refined takes one prompt, with no further term, --cutoff, --method or --prefer.")
+    elif not (result := searcher.refine(query, **shared)).labels:
+        raise InputError(f"No labels are saved for {result.prompt!r}. Give some with `clipcut review`.")
+    delivery.write(result)
+    _write_hits(result, format, null, output)
 
-        check_plot_name(plot)
-    searcher = Searcher.open(uri, collection, token=token, model=model, vector_field=vector_field)
-    result = searcher.search(
-        prompt,
-        method=method,
-        prefer=prefer,
-        filter=filter,
-        partitions=partition or (),
-        output_fields=field_names(searcher.layout, None) + (field or []),
-        approximate=approximate,
-    )
-    if plot:
-        save_plot(result, plot)
-    terminal.emit(as_paths(result, b"\0") if null and format == "paths" else FORMATS[format](result), output)
+
+def _write_hits(result: "SearchResult", format: str | None, null: bool, output: Path | None) -> None:
+    from clipcut.export.formats import FORMATS, as_paths, summary
+
+    by_ending = output and output.suffix.lower().lstrip(".")
+    format = format or ("paths" if null else by_ending if by_ending in FORMATS else "table")
+    terminal.emit(as_paths(result, b"\0") if null and format == "paths" else FORMATS[str(format)](result), output)
+    if output and output.is_file() and not output.is_symlink():  # not /dev/stdout
+        from clipcut.export.records import to_json
+        from clipcut.export.sets import manifest
+
+        Path(f"{output}.manifest.json").write_bytes(to_json(manifest(result)))
     if output or format != "table":
         terminal.say(summary(result))

@@ -1,0 +1,46 @@
+"""The files that a command writes beside its main output."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import clipcut
+from clipcut.cli import terminal
+
+if TYPE_CHECKING:
+    from clipcut.certification import Certificate
+    from clipcut.result import SearchResult
+
+
+@dataclass(frozen=True)
+class Delivery:
+    """Checked when it is made, so that a mistake shows before the slow work."""
+
+    copy_to: Path | None
+    link_to: Path | None
+    save_cutoff: Path | None
+    report: Path | None
+    plot: Path | None = None
+
+    def __post_init__(self) -> None:
+        terminal.check_outputs(self.save_cutoff, self.report, self.plot)
+        for folder in filter(None, (self.copy_to, self.link_to)):
+            from clipcut.export.sets import check_target
+
+            check_target(folder)
+        if self.plot:
+            from clipcut.report.plots import check_plot_name
+
+            check_plot_name(self.plot)
+
+    def write(self, result: "SearchResult", certificate: "Certificate | None" = None) -> None:
+        if self.save_cutoff:
+            clipcut.SavedCutoff.of(result).save(self.save_cutoff)
+        if self.plot:
+            clipcut.save_plot(result, self.plot)
+        if self.report:
+            clipcut.save_report(result, self.report)
+        for folder, link in ((self.copy_to, False), (self.link_to, True)):
+            if folder:
+                manifest = clipcut.export_set(result, folder, link=link, certificate=certificate)
+                terminal.say(f"Exported {len(result.positions):,} pictures; see {manifest}.")
