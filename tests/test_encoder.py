@@ -8,6 +8,7 @@ from clipcut import ClipcutError
 from clipcut.defaults import DEFAULT_MODEL
 from clipcut.demo.scenes import WEATHERS, draw_scene
 from clipcut.encoder import encoder_for, parse_model
+from clipcut.encoder.image_tower import ImageTower
 
 TEXTS = ["fog", "a photo of fog.", "a photo of rain.", "a lorry in deep snow, seen from behind", "fog", "夜"]
 
@@ -51,11 +52,15 @@ def test_text_vectors_are_open_clips(encoder, reference):
     np.testing.assert_allclose(encoder.text_tower.encode(TEXTS), expected, atol=2e-6)
 
 
-def test_image_vectors_are_close_to_open_clips_float32(encoder, reference):
+@pytest.mark.parametrize("in_float32", [False, True])
+def test_image_vectors_are_close_to_open_clips_float32(encoder, reference, in_float32, monkeypatch):
+    if in_float32:
+        monkeypatch.setattr("clipcut.encoder.image_tower.image_precision", lambda _: torch.float32)
     model, transform = reference
-    images = [draw_scene(weather, 0) for weather in WEATHERS]
+    sizes = [(480, 320), (1280, 720), (201, 333), (224, 224), (1000, 100)]
+    images = [draw_scene(weather, 0).resize(size) for weather, size in zip(WEATHERS, sizes, strict=True)]
     expected = model.encode_image(torch.stack([transform(image) for image in images]), normalize=True).numpy()
-    tower = encoder.image_tower
+    tower = ImageTower(encoder.name)
     assert np.vecdot(tower.encode([tower.prepare(image) for image in images]), expected).min() > 0.998
 
 

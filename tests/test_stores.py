@@ -202,6 +202,12 @@ def test_several_vector_fields_and_rich_scalars(milvus):
         milvus.searcher(vector_field="image").search(query, output_fields=["nope"])
 
 
+def test_an_empty_collection_is_unsure(milvus):
+    milvus.client.create_collection(milvus.name, 32)
+    result = milvus.searcher().search(clustered(1)[1])
+    assert (result.ids, result.total, result.cutoff.status) == ([], 0, "unsure")
+
+
 def test_a_binary_or_sparse_field_is_refused(live):
     schema = live.client.create_schema().add_field("id", DataType.INT64, is_primary=True)
     kind = {"datatype": DataType.BINARY_VECTOR, "dim": 8} if live.is_server else {}

@@ -3,7 +3,7 @@
 import io
 import os
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -50,7 +50,7 @@ class Embedder:
     def preprocessing(self) -> dict[str, Any]:
         return self._tower.preprocessing if self._tower else {}
 
-    def run(self, jobs: Iterable[Job]) -> Iterator[Item]:
+    def run(self, jobs: Iterable[Job]) -> Generator[Item, None, None]:
         items = (item for job in jobs for item in self._items(job))
         in_flight: deque[Future[list[Item]]] = deque()
         with self._exits:

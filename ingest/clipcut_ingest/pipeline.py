@@ -3,6 +3,7 @@
 import math
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -91,9 +92,9 @@ def ingest_images(
             advance(sum(len(job.stored) for job in needed if job.file.kind == "vectors"))
             yield from needed
 
-    with progress.step("Ingesting", sum(map(units, files))) as advance:
+    with progress.step("Ingesting", sum(map(units, files))) as advance, closing(embedder.run(jobs())) as items:
         try:
-            for item in embedder.run(jobs()):
+            for item in items:
                 recorder.record(item)
                 advance(bool(item.row) == (item.job.file.kind in ("picture", "vectors")))
         finally:

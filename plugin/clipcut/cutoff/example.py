@@ -36,7 +36,8 @@ class ExampleQuery:
             reason = "The example is farther from these images than any of them is from its neighbours."
             # A given vector may be a text's, which is far from all images whatever they show.
             return Plan(self.vector, lambda _: no_match(distances, reason)) if self._is_image else as_given
-        if _is_clean(by_shape) or (by_shape.status == "no_match" and not has_copy and not self._is_image):
+        # Around a picture, even a clean valley may only part one camera from another.
+        if not has_copy and not self._is_image and (by_shape.status == "no_match" or _is_clean(by_shape)):
             return as_given
         nearest = at_rank(others, max(nearest_rank(len(others)), len(others) / 200))
         reach = _REACH * max(quantile(others, 0.6) - nearest, 1e-6)
@@ -52,7 +53,7 @@ def _is_stranger(distances: Floats, overview: Sample) -> bool:
 
 
 def _is_clean(cutoff: Cutoff) -> bool:
-    """Whether a valley sets a group well apart, and that group is more than the example and its like."""
+    """Whether a valley sets a group of several rows well apart."""
     estimates = cutoff.estimates
     if cutoff.status != "ok" or not estimates:
         return False

@@ -68,7 +68,8 @@ def _finish(distances: Floats, width: float, chance: float, prefer: str) -> Cuto
     if refusal := unfittable(distances, "auto", MIN_ROWS):
         return refusal
     histogram = Histogram.of(distances)
-    group, few = fit_group(distances, histogram, width), fit_few(distances, histogram, width)
+    group = fit_group(distances, histogram, width)
+    few = fit_few(distances, histogram, width) if chance < _SURE else group
     loose = group.threshold(prefer)
     tight = min(few.threshold(prefer), loose)
     threshold = round(float(np.interp(chance, [0, _WHOLE_GROUP], [tight, loose])), 5)

@@ -7,7 +7,7 @@ from typing import Protocol
 import numpy as np
 
 from clipcut.arrays import Floats, Ints
-from clipcut.cutoff.result import Cutoff
+from clipcut.cutoff.result import Cutoff, rising
 
 ReadVectors = Callable[[Ints], Floats | None]
 
@@ -47,7 +47,7 @@ class Ranking:
     def __init__(self, vector: Floats, distances: Floats, read_vectors: ReadVectors) -> None:
         self.vector = vector
         self._order = np.argsort(distances)[: np.isfinite(distances).sum()]
-        self.distances: Floats = distances[self._order].astype(np.float64)
+        self.distances = rising(distances)
         self._read_vectors = read_vectors
 
     def overview(self) -> Sample | None:

@@ -43,7 +43,7 @@ def state(result: SearchResult) -> dict[str, Any]:
         "estimates": result.estimates and vars(result.estimates),
         "range": [low, high],
         "within": np.searchsorted(distances, steps, side="right").tolist(),
-        "curves": {name: np.nan_to_num(curve * rows_a_bar).round(2).tolist() for name, curve in curves.items()},
+        "curves": {name: np.nan_to_num(curve * rows_a_bar).round(5).tolist() for name, curve in curves.items()},
     }
 
 

@@ -53,7 +53,7 @@ def _keys(integers: Any, strings: Any, layout: Layout) -> Keys:
     return np.array(list(strings.data), dtype=object)
 
 
-@retry_on_rpc_failure()  # type: ignore[untyped-decorator]
+@retry_on_rpc_failure(max_back_off=0.3)  # type: ignore[untyped-decorator]
 def _call(
     client: Client,
     method: str,

@@ -8,7 +8,7 @@ from typing import Any
 from clipcut.errors import CollectionError, InputError, StoreError
 from clipcut.store import layout
 from clipcut.store.catalog import read_schema
-from clipcut.store.connection import Client, explained, is_lite
+from clipcut.store.connection import REQUEST_TIMEOUT, Client, explained, is_lite
 from clipcut.store.expressions import one_of
 from clipcut.store.layout import Schema
 
@@ -25,7 +25,6 @@ FIELDS = {
     "parts": "INT64",
 }
 MAX_TEXT_BYTES = 16_384
-_WRITE_TIMEOUT = 60.0
 _LOAD_TIMEOUT = 600.0
 
 
@@ -52,7 +51,7 @@ class Writer:
     def existing(self) -> Schema | None:
         """The collection's schema, once it is ready to be read and written. None if there is no collection."""
         with explained(f"look for collection {self.name!r}"):
-            if not self._client.has_collection(self.name, timeout=_WRITE_TIMEOUT):
+            if not self._client.has_collection(self.name, timeout=REQUEST_TIMEOUT):
                 return None
         schema = read_schema(self._client, self.name)
         check_own(schema)
@@ -77,7 +76,7 @@ class Writer:
         }
         try:
             with explained(f"create collection {self.name!r}"):
-                self._client.create_collection(self.name, schema=schema, properties=properties, timeout=_WRITE_TIMEOUT)
+                self._client.create_collection(self.name, schema=schema, properties=properties, timeout=REQUEST_TIMEOUT)
         except StoreError:
             if not self.existing():
                 raise
@@ -88,16 +87,16 @@ class Writer:
         # Lite's insert replaces, while its upsert would keep the old row's dynamic fields.
         write = self._client.insert if self._is_lite else self._client.upsert
         with explained(f"store rows in {self.name!r}"):
-            write(self.name, list(rows), timeout=_WRITE_TIMEOUT)
+            write(self.name, list(rows), timeout=REQUEST_TIMEOUT)
 
     def delete(self, keys: Sequence[int]) -> None:
         with explained(f"delete rows from {self.name!r}"):
             for at in range(0, len(keys), 10_000):
-                self._client.delete(self.name, filter=one_of("id", keys[at : at + 10_000]), timeout=_WRITE_TIMEOUT)
+                self._client.delete(self.name, filter=one_of("id", keys[at : at + 10_000]), timeout=REQUEST_TIMEOUT)
 
     def _index_and_load(self) -> None:
         with explained(f"load collection {self.name!r}"):
-            if not self._client.list_indexes(self.name, "vector", timeout=_WRITE_TIMEOUT):
+            if not self._client.list_indexes(self.name, "vector", timeout=REQUEST_TIMEOUT):
                 index = self._client.prepare_index_params()
                 index.add_index("vector", index_type="FLAT", metric_type="COSINE")
                 self._client.create_index(self.name, index, timeout=_LOAD_TIMEOUT)
