@@ -8,8 +8,9 @@ import shutil
 import subprocess
 from pathlib import Path
 
-from harness import CLIPCUT, SCRATCH, process
 from playwright.sync_api import sync_playwright
+
+from harness import CLIPCUT, SCRATCH, process
 
 IMAGES = Path(__file__).resolve().parent.parent / "docs" / "images"
 

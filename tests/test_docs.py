@@ -1,10 +1,10 @@
 import re
 
 import numpy as np
-from support import ROOT, make_collection, stored_rows
 
 from clipcut import Searcher
 from clipcut.cli.main import app
+from support import ROOT, make_collection, stored_rows
 
 PAGES = [ROOT / "README.md", *ROOT.glob("docs/*.md")]
 

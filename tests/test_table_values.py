@@ -5,7 +5,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from clipcut import ClipcutError
-from clipcut.table_values import typed_column
+from clipcut.table_values import typed_columns
+
+
+def typed_column(cells, where):
+    return typed_columns({"a": cells}, where)["a"]
+
+
+@pytest.mark.parametrize(("speed", "frames"), [("12,5", "1.200"), ("12.5", "1,200")])
+def test_other_columns_settle_the_decimal_mark(speed, frames):
+    assert typed_columns({"speed": [speed], "frames": [frames]}, "") == {"speed": [12.5], "frames": [1200]}
 
 
 @pytest.mark.parametrize(
@@ -15,6 +24,7 @@ from clipcut.table_values import typed_column
         (["1.5", "1,234.5", ".5", "1E+3"], [1.5, 1234.5, 0.5, 1000.0]),
         (["1,5", "1.234,5", "1 000"], [1.5, 1234.5, 1000]),
         (["1.234", "2"], [1.234, 2]),
+        (["(1.5)", "2-", "\u22123", "\uff14"], [-1.5, -2, -3, 4]),
         (["007", "8"], ["007", "8"]),
         (["TRUE", "no"], [True, False]),
         (["front", "none", "3", ""], ["front", "none", "3", None]),

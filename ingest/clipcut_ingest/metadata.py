@@ -3,6 +3,8 @@
 import json
 import logging
 import math
+import unicodedata
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from datetime import date, time
 from decimal import Decimal
@@ -11,7 +13,7 @@ from typing import Any
 
 from clipcut.errors import InputError, first_line
 from clipcut.paths import PathFinder
-from clipcut.table_values import typed_column
+from clipcut.table_values import iso_dates, typed_columns
 from clipcut.tables import PATH_COLUMNS, check_size, column_name, read_rows
 from clipcut_ingest.rows import OWN_FIELDS, Row
 
@@ -36,7 +38,7 @@ def storable(value: Any) -> Any:
     if isinstance(value, float | Decimal):
         return float(value) if math.isfinite(value) else None
     if isinstance(value, str):
-        return value.encode(errors="backslashreplace").decode()
+        return unicodedata.normalize("NFC", value).encode(errors="backslashreplace").decode()  # as filters are typed
     if isinstance(value, int):
         return value if abs(value) < 2**63 else str(value)
     return storable(value.tolist()) if hasattr(value, "tolist") else None
@@ -98,22 +100,29 @@ def _records(table: Path) -> Iterator[tuple[str, Row]]:
 
 def _from_csv(table: Path) -> Iterator[tuple[str, Row]]:
     rows: list[tuple[int, Row]] = list(read_rows(table, PATH_COLUMNS))
-    for name in rows[0][1] if rows else ():
-        if name not in PATH_COLUMNS:
-            values = typed_column([row[name] for _, row in rows], f"{table}, column {name}")
-            for (_, row), value in zip(rows, values, strict=True):
-                row[name] = value
+    columns = {
+        name: [row[name] for _, row in rows] for name in (rows[0][1] if rows else ()) if name not in PATH_COLUMNS
+    }
+    for name, values in typed_columns(columns, str(table)).items():
+        for (_, row), value in zip(rows, values, strict=True):
+            row[name] = value
     return ((f"{table}, line {line}", row) for line, row in rows)
 
 
 def _from_json_lines(table: Path) -> Iterator[tuple[str, Row]]:
-    with table.open("rb") as file:
-        for number, line in enumerate(file, 1):
-            if line.strip():
-                try:
-                    yield f"{table}, line {number}", dict(json.loads(line).items())
-                except (ValueError, AttributeError, RecursionError):
-                    raise InputError(f"{table}, line {number}: this is not one JSON object in UTF-8.") from None
+    rows, texts = [], defaultdict(set)
+    for number, line in enumerate(table.read_bytes().splitlines(), 1):
+        if line.strip():
+            try:
+                rows.append((f"{table}, line {number}", dict(json.loads(line).items())))
+            except (ValueError, AttributeError, RecursionError):
+                raise InputError(f"{table}, line {number}: this is not one JSON object in UTF-8.") from None
+            for name, value in rows[-1][1].items():
+                if value and isinstance(value, str):
+                    texts[name].add(value)
+    dates = {name: iso_dates(cells, f"{table}, {name}") or {} for name, cells in texts.items()}  # JSON has no dates
+    for where, row in rows:
+        yield where, {name: dates[name].get(v, v) if v and isinstance(v, str) else v for name, v in row.items()}
 
 
 def _from_parquet(table: Path) -> Iterator[tuple[str, Row]]:

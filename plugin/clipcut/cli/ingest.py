@@ -44,11 +44,12 @@ def ingest(
 
     Example: clipcut ingest drives/ --fps 2 --set camera=front
     """
-    from clipcut.table_values import typed_column
+    from clipcut.table_values import typed_columns
     from clipcut_ingest import ingest_images
 
     if not (parts := re.fullmatch(r"(\d+)/(\d+)", shard)):
         raise InputError(f"--shard takes I/N, such as 0/4, not {shard!r}.")
+    given = {name: [text] for name, text in options.pairs("--set", constants).items()}
     report = ingest_images(
         uri,
         collection,
@@ -59,7 +60,7 @@ def ingest(
         fps=fps,
         bit_depth=bit_depth,
         metadata=metadata,
-        constants={name: typed_column([text], name)[0] for name, text in options.pairs("--set", constants).items()},
+        constants={name: value for name, (value,) in typed_columns(given, "--set").items()},
         shard=(int(parts[1]), int(parts[2])),
         prune=prune,
     )
