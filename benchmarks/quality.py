@@ -65,7 +65,7 @@ def other_queries(common):
 
 def conjunctions(common):
     """Pairs of labels that at least 20 rows of a set share."""
-    scores = []
+    scores, found = [], []
     for first, second in combinations(common, 2):
         if first.path == second.path and (truth := first.truth & second.truth).sum() >= 20:
             searcher = Searcher.from_vectors(first.vectors)
@@ -74,7 +74,9 @@ def conjunctions(common):
                 searcher.search(f"{first.prompt} and {second.prompt}"),
             )
             scores.append([2 * truth[r.ids].sum() / (len(r.ids) + truth.sum()) for r in results])
-    print(f"{len(scores)} pairs: F1 with and_, and of the joined prompt:", np.mean(scores, axis=0).round(2))
+            found.append(all((term.distances <= term.cutoff.threshold).sum() >= 20 for term in results[0].all_terms))
+    for name, some in (("pairs", scores), ("pairs whose terms each find 20 rows", list(compress(scores, found)))):
+        print(f"{len(some)} {name}: F1 with and_, and of the joined prompt:", np.mean(some, axis=0).round(2))
 
 
 def look_alikes(cases):

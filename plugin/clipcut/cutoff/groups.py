@@ -63,7 +63,7 @@ def fit_few(distances: Floats, histogram: Histogram, width: float) -> MixtureFit
 def group_centre(pool: Sample, edge: float, width: float) -> Floats:
     """The mean vector of the rows before `edge`, which is softened so that no single row decides."""
     weights = 1 - np.tanh((pool.distances - edge) / width) + 1e-9
-    return weights @ pool.vectors / weights.sum()
+    return (weights / weights.sum()).astype(np.float32) @ pool.vectors
 
 
 def sharpen(vector: Floats, centre: Floats, average: Floats, share: float) -> tuple[Floats, float]:
