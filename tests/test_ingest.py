@@ -198,6 +198,12 @@ def test_a_run_that_stores_nothing_fails_and_creates_nothing(tmp_path):
     assert not (tmp_path / "clipcut.db").exists()
 
 
+def test_a_database_opened_by_uri_is_free_afterwards(photos, tmp_path):
+    for camera in ("cam0", "cam1"):
+        ingest_images(tmp_path / "clipcut.db", "frames", photos / camera)
+    assert run("collections", cwd=tmp_path).stdout.split()[:2] == ["frames", "6"]
+
+
 def test_another_schema_is_never_written_to(client, name, photos):
     make_collection(client, name, clustered(10, 512)[0])
     with pytest.raises(ClipcutError, match="will not write"):

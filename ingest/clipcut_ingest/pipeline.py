@@ -3,7 +3,7 @@
 import math
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import closing
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -70,11 +70,28 @@ def ingest_images(
         check_prunable(listing)
     if not listing.files:
         raise _nothing_stored(listing)
-    target = Target(client, collection, token, model)
-    vector_files = _vector_files(listing, target, is_named=bool(model))
-    extra = Metadata(Path(metadata) if metadata else None, constants or {}, _paths(listing, vector_files))
-    files = [file for file in listing.files.values() if file.id % shard[1] == shard[0]]
-    embedder = Embedder(encoder_for(target.model), target.picture_side, bit_depth)
+    with ExitStack() as exits:
+        target = Target(client, collection, token, model, exits)
+        vector_files = _vector_files(listing, target, is_named=bool(model))
+        extra = Metadata(Path(metadata) if metadata else None, constants or {}, _paths(listing, vector_files))
+        files = [file for file in listing.files.values() if file.id % shard[1] == shard[0]]
+        counts = _store(files, listing, vector_files, target, extra, Decoding(fps, bit_depth))
+        gone = gone_rows(listing, target) if prune else []
+        if gone:
+            target.writer.delete(gone)
+    return IngestReport(*counts, len(gone), listing.skipped, listing.ignored, extra.unmatched)
+
+
+def _store(
+    files: Sequence[File],
+    listing: Listing,
+    vector_files: Mapping[str, VectorFile],
+    target: Target,
+    extra: Metadata,
+    decoding: Decoding,
+) -> tuple[int, int, int]:
+    """Returns the rows stored, the files unchanged, and the rows whose metadata was updated."""
+    embedder = Embedder(encoder_for(target.model), target.picture_side, decoding.bit_depth)
     recorder, unchanged, updated = Recorder(target, extra, embedder, listing.skipped), 0, 0
 
     def units(file: File) -> int:
@@ -84,7 +101,7 @@ def ingest_images(
         nonlocal unchanged, updated
         for at in range(0, len(files), _FILES_A_LOOKUP):
             some = files[at : at + _FILES_A_LOOKUP]
-            needed, done = compare(some, target, Decoding(fps, bit_depth))
+            needed, done = compare(some, target, decoding)
             unchanged += len(done)
             if extra and (kept := done + [job.file.id for job in needed if job.stored]):
                 updated += target.rewrite(one_of("file_id", kept), extra.apply)
@@ -101,12 +118,7 @@ def ingest_images(
             recorder.flush()
     if files and not recorder.has_rows and not unchanged:
         raise _nothing_stored(listing)
-    gone = gone_rows(listing, target) if prune else []
-    if gone:
-        target.writer.delete(gone)
-    return IngestReport(
-        recorder.stored, unchanged, updated, len(gone), listing.skipped, listing.ignored, extra.unmatched
-    )
+    return recorder.stored, unchanged, updated
 
 
 def _check_options(fps: float | None, bit_depth: int | None, shard: tuple[int, int]) -> None:

@@ -3,6 +3,7 @@
 import json
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack
 from functools import cached_property
 from typing import Any
 
@@ -12,7 +13,7 @@ from clipcut.defaults import DEFAULT_MODEL
 from clipcut.encoder import ModelName, parse_model
 from clipcut.errors import MissingError
 from clipcut.models import model_for
-from clipcut.store.connection import REQUEST_TIMEOUT, Client, connect, embedded_path
+from clipcut.store.connection import REQUEST_TIMEOUT, Client, connected, embedded_path
 from clipcut.store.embedded import EmbeddedStore
 from clipcut.store.layout import PREPROCESSING_PROPERTY, Schema
 from clipcut.store.opening import store_at, store_of_client
@@ -26,9 +27,11 @@ _PAGE_ROWS = 2048
 class Target:
     """Embedded Milvus is started, and the collection made, only when there is a row to write."""
 
-    def __init__(self, client: "Client | str | os.PathLike[str]", name: str, token: str, model: str | None) -> None:
+    def __init__(
+        self, client: "Client | str | os.PathLike[str]", name: str, token: str, model: str | None, exits: ExitStack
+    ) -> None:
         check_collection_name(name)
-        self._client, self._name, self._token = client, name, token
+        self._client, self._name, self._token, self._exits = client, name, token, exits
         self._known = self._open()
         self.schema: Schema | None = self._known.describe().schema if self._known else None
         self.model: ModelName = (self.schema and model_for(self.schema, model)) or parse_model(model or DEFAULT_MODEL)
@@ -36,7 +39,7 @@ class Target:
     @cached_property
     def writer(self) -> Writer:
         if isinstance(self._client, str | os.PathLike):
-            self._client = connect(os.fspath(self._client), self._token, create=True)
+            self._client = self._exits.enter_context(connected(os.fspath(self._client), self._token))
         return Writer(self._client, self._name)
 
     @property

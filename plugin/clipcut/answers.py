@@ -30,7 +30,7 @@ class Answers:
                 stored, matches = saved[keys[at]]
                 if np.allclose(stored, signature(vector), atol=1e-4):
                     self.given[at], self.vectors[at] = matches, vector
-                else:
+                elif result.as_of is None:  # a snapshot may be older than the label
                     self._book.forget(keys[at])
 
     def ask(self, position: int, label: Labeller) -> bool | None:

@@ -53,6 +53,22 @@ def connect(uri: str = DEFAULT_URI, token: str = "", *, create: bool = False) ->
         raise StoreError(f"Cannot connect to Milvus at {shown(uri)}: {cause}.") from None
 
 
+@contextmanager
+def connected(uri: str, token: str) -> Iterator[Client]:
+    """A client for writing. An embedded database that this opens is released afterwards, for other processes."""
+    path = embedded_path(uri)
+    is_ours = path and path not in embedded_servers().values()
+    client = connect(uri, token, create=True)
+    try:
+        yield client
+    finally:
+        client.close()
+        if is_ours:  # closing the client does not free Lite's lock
+            from milvus_lite.server_manager import server_manager_instance
+
+            server_manager_instance.release_server(str(path))
+
+
 def check_embedded(path: Path) -> None:
     if not path.exists():
         raise MissingError(f"There is no database at {path}. Make it with `clipcut ingest`, or name one with --uri.")
