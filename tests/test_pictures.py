@@ -118,7 +118,7 @@ def test_a_bomb_is_refused_in_little_memory_and_a_panorama_is_not():
     assert tracemalloc.get_traced_memory()[1] < 2e7
     tracemalloc.stop()
     panorama = open_picture(io.BytesIO(saved(Image.new("L", (32_000, 6000)), "JPEG")), side=224)
-    assert (panorama.width, panorama.image.height, Image.MAX_IMAGE_PIXELS) == (32_000, 750, limit)
+    assert (panorama.width, panorama.image.height, Image.MAX_IMAGE_PIXELS) == (32_000, 1500, limit)
 
 
 @pytest.mark.parametrize("ending", ["mp4", "mkv", "mts"])

@@ -16,6 +16,7 @@ from clipcut.deep_pixels import deep_samples, to_eight_bits
 from clipcut.errors import PictureError, first_line
 
 MAX_PIXELS = 300_000_000
+_OVERSAMPLING = 4  # reduced to twice the model's size, some photos' vectors had a cosine of only 0.98 to the true ones
 _ONE_AT_A_TIME_PIXELS = 40_000_000
 # Only these decoders run, whatever a file holds: others of Pillow's start outside programs.
 _FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "BMP", "GIF", "PPM", "AVIF", "HEIF")
@@ -40,7 +41,7 @@ class Picture:
 def open_picture(
     source: str | PathLike[str] | BinaryIO, side: int | None = None, bit_depth: int | None = None
 ) -> Picture:
-    """With `side`, a large picture may come back reduced, to a shorter side of at least twice that."""
+    """With `side`, a large picture may come back reduced, to a shorter side of at least four times that."""
     try:
         with open(source, "rb") if isinstance(source, str | PathLike) else source as file, _own_pixel_limit():
             if not file.read(1):
@@ -67,7 +68,7 @@ def _decode(image: Image.Image, file: BinaryIO, side: int | None, bit_depth: int
         raise PictureError(f"{image.width} x {image.height} is past the limit of {MAX_PIXELS // 10**6} megapixels")
     shorter, longer = sorted(image.size)
     if side and image.format in ("JPEG", "MPO"):
-        image.draft(None, (2 * side, 2 * side))
+        image.draft(None, (_OVERSAMPLING * side,) * 2)
     with _large_picture if image.width * image.height > _ONE_AT_A_TIME_PIXELS else nullcontext():
         samples, bits = deep_samples(image, file), None
         if samples is None:
@@ -76,7 +77,7 @@ def _decode(image: Image.Image, file: BinaryIO, side: int | None, bit_depth: int
         if samples is not None:
             image, bits = to_eight_bits(samples, bit_depth)
         seen = _on_white(image)
-        if side and (factor := min(seen.size) // (4 * side)) > 1:
+        if side and (factor := min(seen.size) // (_OVERSAMPLING * side)) > 1:
             seen = seen.reduce(factor)
         seen = _upright(seen, orientation)
     return Picture(seen, *((longer, shorter) if seen.width > seen.height else (shorter, longer)), taken_at, bits)

@@ -70,7 +70,7 @@ def cards(result: SearchResult, positions: Ints) -> list[dict[str, Any]]:
 def thumbnail(result: SearchResult, position: int, side: int) -> bytes:
     """A JPEG made from the decoded picture, so that no other file's bytes can ever be passed on."""
     (fields,) = result.rows.fields(np.array([position]), Location.field_names(result.rows.layout.schema))
-    image = Location.of(fields).picture(side // 3).image
+    image = Location.of(fields).picture(side // 6).image
     image.thumbnail((side, side), Image.Resampling.BICUBIC)
     image.save(file := io.BytesIO(), "JPEG", quality=78, comment=b"")
     return file.getvalue()
