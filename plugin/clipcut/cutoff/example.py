@@ -17,7 +17,7 @@ _CENTRING = 0.75  # how much of the average row is taken out of the query
 _REACH = 0.2  # neighbours count up to this share of the way from the nearest rows to the bulk
 _COPY = 0.02  # a row this near is the example itself
 _CLEAN = 0.97
-_TRUST = 0.65  # the share of a mixture's certain matches that labels bear out
+_TRUST = 0.65  # a rough discount for look-alikes; not calibrated
 
 
 class ExampleQuery:
@@ -31,14 +31,16 @@ class ExampleQuery:
         others = distances[rows_within(distances, _COPY) :]
         if len(others) < MIN_ROWS or (overview := ranking.overview()) is None:
             return as_given
-        has_copy, by_shape = len(others) < len(distances), shape_cutoff(distances, "balanced")
+        has_copy = len(others) < len(distances)
         if not has_copy and _is_stranger(distances, overview):
             reason = "The example is farther from these images than any of them is from its neighbours."
             # A given vector may be a text's, which is far from all images whatever they show.
             return Plan(self.vector, lambda _: no_match(distances, reason)) if self._is_image else as_given
         # Around a picture, even a clean valley may only part one camera from another.
-        if not has_copy and not self._is_image and (by_shape.status == "no_match" or _is_clean(by_shape)):
-            return as_given
+        if not has_copy and not self._is_image:
+            by_shape = shape_cutoff(distances, "balanced")
+            if by_shape.status == "no_match" or _is_clean(by_shape):
+                return as_given
         nearest = at_rank(others, max(nearest_rank(len(others)), len(others) / 200))
         reach = _REACH * max(quantile(others, 0.6) - nearest, 1e-6)
         centre = group_centre(ranking.pool(rows_within(distances, nearest + reach)), nearest + reach, reach / 2)

@@ -22,7 +22,7 @@ FEEDBACK = 0.45
 _HALF_FEEDBACK_SHARE = 0.03  # the centre of a smaller group is mostly look-alikes
 _WHOLE_GROUP = 2 / 3  # below this chance of a group, the cut moves from its edge towards the nearest few
 _SURE = 0.8
-# A mixture knows nothing of look-alikes. These are the shares of its certain matches that labels bear out.
+# A mixture knows nothing of look-alikes. These discounts are rough; docs/quality.md shows the error that is left.
 _TRUST_GROUP, _TRUST_FEW = 0.9, 0.5
 
 
