@@ -14,7 +14,7 @@ from clipcut.store.sampling import SAMPLE_ROWS, Sample
 
 
 def search_approximately(
-    reader: Reader, model: ModelName | None, query: Query, method: str, prefer: str
+    reader: Reader, model: ModelName | None, place: str, query: Query, method: str, prefer: str
 ) -> SearchResult | None:
     """None for a selection so small that a sample would save nothing."""
     total = reader.count()
@@ -31,7 +31,7 @@ def search_approximately(
     if cutoff.status == "no_match" and len(distances):
         cutoff = replace(cutoff, status="unsure", reason="The sample holds no match, but these rows are nearer still.")
     return replace(
-        Selection(rows, model, reader.filter, reader.partitions).result(
+        Selection(rows, model, reader.filter, reader.partitions, place=place).result(
             [Term("query", describe(query), cutoff, distances)]
         ),
         scanned=len(np.union1d(stand_in.real_keys, rows.keys)),

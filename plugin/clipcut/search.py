@@ -118,9 +118,8 @@ class Searcher:
         else:
             if approximate and isinstance(self._store, LiveStore):
                 reader = self._store.reader(filter or "", _listed(partitions))
-                result = search_approximately(
-                    reader, model_for(reader.layout.schema, self._model), query, method, prefer
-                )
+                model = model_for(reader.layout.schema, self._model)
+                result = search_approximately(reader, model, self._store.place, query, method, prefer)
             result = result or self.select(filter, partitions).combine([("query", query), *parts], method, prefer)
         return with_fields(thinned(result, dedupe, max_per), output_fields)
 
