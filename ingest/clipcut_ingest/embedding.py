@@ -1,13 +1,10 @@
 """Decodes and encodes pictures on all cores, in order, with a bounded number in flight."""
 
 import io
-import os
-from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import closing
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 from itertools import islice
 from typing import TYPE_CHECKING, Any
 
@@ -18,6 +15,7 @@ from clipcut.arrays import unit
 from clipcut.encoder import Encoder
 from clipcut.errors import PictureError
 from clipcut.pictures import Picture, open_picture
+from clipcut.threads import in_order
 from clipcut_ingest.changes import Job
 from clipcut_ingest.rows import Row, new_row
 from clipcut_ingest.vector_files import VectorFile
@@ -44,7 +42,6 @@ class Embedder:
     def __init__(self, encoder: Encoder, side: int | None, bit_depth: int | None) -> None:
         self._encoder, self._side, self._bit_depth = encoder, side, bit_depth
         self._tower: ImageTower | None = None
-        self._exits = ExitStack()
 
     @property
     def preprocessing(self) -> dict[str, Any]:
@@ -52,24 +49,13 @@ class Embedder:
 
     def run(self, jobs: Iterable[Job]) -> Generator[Item, None, None]:
         items = (item for job in jobs for item in self._items(job))
-        in_flight: deque[Future[list[Item]]] = deque()
-        with self._exits:
-            while batch := list(islice(items, self._tower.batch_size if self._tower else 1)):
-                if not self._tower:
-                    yield from self._embed(batch)
-                    continue
-                in_flight.append(self._pool.submit(self._embed, batch))
-                while in_flight and (len(in_flight) > 2 * _cores() or in_flight[0].done()):
-                    yield from in_flight.popleft().result()
-            while in_flight:
-                yield from in_flight.popleft().result()
-
-    @cached_property
-    def _pool(self) -> ThreadPoolExecutor:
-        self._exits.enter_context(self._load().on_one_core())
-        pool = ThreadPoolExecutor(_cores(), thread_name_prefix="clipcut-embed")
-        self._exits.callback(pool.shutdown, cancel_futures=True)
-        return pool
+        while not self._tower and (first := list(islice(items, 1))):
+            yield from self._embed(first)
+        if tower := self._tower:
+            batches = iter(lambda: list(islice(items, tower.batch_size)), [])
+            with tower.on_one_core(), closing(in_order(self._embed, batches)) as done:
+                for batch in done:
+                    yield from batch
 
     def _load(self) -> "ImageTower":
         if not self._tower:
@@ -143,10 +129,3 @@ class Embedder:
                 item.row["vector"], item.pixels = vector, None
                 item.failure = "the model gave no finite vector" if np.isnan(vector[0]) else None
         return batch
-
-
-def _cores() -> int:
-    """OMP_NUM_THREADS is how schedulers tell a job its share of a machine."""
-    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    asked = os.environ.get("OMP_NUM_THREADS", "")
-    return max(1, min(int(asked) if asked.isdigit() else 32, allowed))

@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from clipcut import lazy
+
 if TYPE_CHECKING:
     from clipcut.cutoff import Cutoff as Cutoff
     from clipcut.cutoff import find_cutoff as find_cutoff
@@ -17,7 +19,6 @@ if TYPE_CHECKING:
     from clipcut.search import Searcher as Searcher
     from clipcut_ingest import ingest_images as ingest_images
 
-# Imported on first use, so that `import clipcut` and `--help` load no heavy library.
 _HOMES = {
     "ClipcutError": "clipcut.errors",
     "Cutoff": "clipcut.cutoff",
@@ -38,9 +39,7 @@ __all__ = list(_HOMES)
 def __getattr__(name: str) -> Any:
     if name == "__version__":
         return import_module("importlib.metadata").version("clipcut")
-    if name not in _HOMES:
-        raise AttributeError(f"module 'clipcut' has no attribute {name!r}")
-    return getattr(import_module(_HOMES[name]), name)
+    return lazy.load(__name__, _HOMES, name)
 
 
 def __dir__() -> list[str]:

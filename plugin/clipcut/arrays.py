@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 Floats = NDArray[np.floating[Any]]
 Ints = NDArray[np.integer[Any]]
 Bools = NDArray[np.bool_]
+Pixels = NDArray[np.uint8]
 
 
 def unit(vectors: Floats) -> Floats:

@@ -58,7 +58,7 @@ def mark_used(path: Path) -> None:
         os.utime(path, (time.time(), _SEALED_TIME))
 
 
-def warn_unwritable(error: OSError) -> None:
+def warn_unwritable(error: Exception) -> None:
     logger.warning("Cannot write to the cache (%s). Set CLIPCUT_CACHE_DIR to a writable folder.", error)
 
 
@@ -78,7 +78,7 @@ def writing(path: Path) -> Iterator[BinaryIO]:
     finally:
         Path(scratch).unlink(missing_ok=True)
     if is_large:
-        _evict()
+        evict()
 
 
 def array(kind: str, key: object, compute: Callable[[], Floats]) -> Floats:
@@ -119,7 +119,7 @@ def _entries() -> Iterator[tuple[Path, os.stat_result]]:
             yield path, path.stat()
 
 
-def _evict() -> None:
+def evict() -> None:
     """Keep the most recently used entries that fit the limit."""
     room = limit_bytes()
     for path, status in sorted(_entries(), key=lambda item: -item[1].st_atime):

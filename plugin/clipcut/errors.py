@@ -29,6 +29,10 @@ class MissingError(CollectionError):
     """There is no such collection or embedded database."""
 
 
+class ComponentError(ClipcutError):
+    """The model under a reliability check cannot be loaded, failed, or gave an answer that cannot be read."""
+
+
 def first_line(error: BaseException) -> str:
     """Another library's error, cut to what fits in a one-line message."""
     return (str(error).strip().splitlines() or [type(error).__name__])[0]

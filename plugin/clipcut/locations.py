@@ -36,6 +36,10 @@ class Location:
     def field_names(schema: Schema) -> list[str]:
         return [name for name in FIELDS if schema.has_field(name)]
 
+    def __str__(self) -> str:
+        part = f" at {self.time} s" if self.time is not None else f": {self.member}" if self.member else ""
+        return self.path + part
+
     def picture(self, side: int | None = None) -> Picture:
         if self.time is not None:
             from clipcut.videos import frame_at

@@ -12,6 +12,7 @@ import numpy as np
 from clipcut.arrays import Floats, unit
 from clipcut.errors import InputError, first_line
 from clipcut.result import Role, SearchResult
+from clipcut.tables import check_format
 
 FORMAT, VERSION = "clipcut.cutoff", 1
 MAX_FILE_BYTES = 2**24
@@ -54,14 +55,11 @@ class SavedCutoff:
         except KeyError as error:
             raise InputError(f"Cannot read the cutoff {path}: it has no {error}.") from None
         except (ValueError, TypeError, RecursionError) as error:
-            raise InputError(f"Cannot read the cutoff {path}: {first_line(error)}.") from None
+            raise InputError(f"Cannot read the cutoff {path}: {first_line(error).rstrip('.')}.") from None
 
     @classmethod
     def _from_document(cls, document: Any) -> "SavedCutoff":
-        if not isinstance(document, dict) or document.get("format") != FORMAT:
-            raise ValueError("it was not written by --save-cutoff")
-        if document["version"] != VERSION:
-            raise ValueError(f"it has version {document['version']}, and this release reads {VERSION}; upgrade clipcut")
+        check_format(document, FORMAT, VERSION)
         terms = tuple(
             SavedTerm(t["role"], t["prompt"], t["method"], float(t["threshold"]), np.array(t["vector"], np.float32))
             for t in document["terms"]

@@ -1,10 +1,14 @@
-"""Reads a CSV file as people and spreadsheets save it."""
+"""Reads a table as people and spreadsheets save it."""
 
 import csv
+import json
+import math
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 from clipcut.errors import InputError
 
@@ -12,6 +16,8 @@ MAX_TABLE_BYTES = 2**30
 PATH_COLUMNS = ("path", "file", "filename", "file_name", "filepath", "file_path", "image", "image_path")
 _SEPARATORS = ",;\t|"
 _HEADER_WITHIN_LINES = 50
+
+Row = dict[str, str]
 
 
 def column_name(heading: str) -> str:
@@ -24,7 +30,7 @@ def check_size(path: Path) -> None:
         raise InputError(f"{path} is larger than the limit of {MAX_TABLE_BYTES // 2**20:,} MB for a table. Split it.")
 
 
-def read_rows(path: Path, key_columns: Collection[str]) -> Iterator[tuple[int, dict[str, str]]]:
+def read_rows(path: Path, key_columns: Collection[str]) -> Iterator[tuple[int, Row]]:
     """Each row's line number and trimmed cells, by `column_name`. The header is the first line with a key column."""
     check_size(path)
     try:
@@ -49,6 +55,52 @@ def read_rows(path: Path, key_columns: Collection[str]) -> Iterator[tuple[int, d
         raise InputError(f"{path} is not UTF-8 text. In a spreadsheet, save it as 'CSV UTF-8'.") from None
     except csv.Error as error:
         raise InputError(f"{path} is not valid CSV: {error}. Look for an unclosed quote.") from None
+
+
+def read_json(path: Path) -> Any:
+    check_size(path)
+    try:
+        return json.loads(path.read_bytes())
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path} is not valid JSON: {error}.") from None
+
+
+def check_format(document: object, format: str, version: int) -> None:
+    """For the files that clipcut writes."""
+    if not isinstance(document, dict) or document.get("format") != format:
+        raise InputError(f"it is not a {format.replace('.', ' ')} file.")
+    if (found := document.get("version")) != version:
+        raise InputError(f"it has version {found}, and this release reads {version}; upgrade clipcut.")
+
+
+def first_cell(row: Row, names: Sequence[str]) -> str:
+    """The cell of the first of these columns that the table has. It must not be empty."""
+    name = next((name for name in names if name in row), names[0])
+    if not row.get(name):
+        raise InputError(f"there is no {name}.")
+    return row[name]
+
+
+def number(row: Row, name: str) -> float:
+    """A cell that must hold a number, with either decimal mark or as a percentage."""
+    cell = first_cell(row, [name])
+    text = cell.replace(",", ".").replace("\u2212", "-")
+    try:
+        value = float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
+    except ValueError:
+        value = math.nan
+    if not math.isfinite(value):
+        raise InputError(f"{name} must be a number, not {cell!r}.")
+    return value
+
+
+@contextmanager
+def explained(where: str) -> Iterator[None]:
+    """Begin the message of any InputError from the block with the file and row that caused it."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{where}: {error}") from None
 
 
 def _find_header(path: Path, lines: list[str], key_columns: Collection[str]) -> tuple[int, str]:

@@ -8,7 +8,7 @@ import typer
 
 import clipcut
 from clipcut import progress
-from clipcut.cli import admin, demo, evaluate, ingest, labelling, search, terminal
+from clipcut.cli import admin, check, demo, evaluate, ingest, labelling, requirements, search, terminal
 from clipcut.errors import ClipcutError
 
 # Typer's own tracebacks can show local variables, a token among them.
@@ -28,6 +28,11 @@ for command in (
     admin.doctor,
 ):
     app.command()(command)
+
+_requirements = typer.Typer(no_args_is_help=True, help="Does a vision model hold up when its images degrade?")
+for subcommand in (requirements.generate, check.check, requirements.estimate):
+    _requirements.command()(subcommand)
+app.add_typer(_requirements, name="requirements")
 
 
 def _show_version(asked: bool) -> None:

@@ -1,5 +1,6 @@
 """Options that several commands share."""
 
+from collections.abc import Container
 from pathlib import Path
 from typing import Annotated
 
@@ -74,6 +75,11 @@ def pairs(option: str, given: list[str] | None) -> dict[str, str]:
         if "=" not in text.lstrip("="):
             raise InputError(f"{option} takes NAME=VALUE, not {text!r}.")
     return {name.strip(): value.strip() for name, _, value in (text.partition("=") for text in given or ())}
+
+
+def format_for(asked: str | None, output: Path | None, formats: Container[str]) -> str:
+    ending = output.suffix.lower().lstrip(".") if output else ""
+    return asked or (ending if ending in formats else "table")
 
 
 def caps(given: list[str] | None) -> dict[str, int]:

@@ -86,18 +86,23 @@ def search(
         result = searcher.search(query, method=method, prefer=prefer, approximate=approximate, **terms, **shared)
     elif cutoff or approximate or any(terms.values()) or (method, prefer) != ("auto", "balanced"):
         raise InputError("--refined takes one prompt, with no further term, --cutoff, --method or --prefer.")
-    elif not (result := searcher.refine(query, **shared)).labels:
-        raise InputError(f"No labels are saved for {result.prompt!r}. Give some with `clipcut review`.")
+    else:
+        result = with_saved_labels(searcher, query, **shared)
     delivery.write(result)
     _write_hits(result, format, null, output)
+
+
+def with_saved_labels(searcher: "clipcut.Searcher", query: Any, **options: Any) -> "SearchResult":
+    if not (result := searcher.refine(query, **options)).labels:
+        raise InputError(f"No labels are saved for {result.prompt!r}. Give some with `clipcut review`.")
+    return result
 
 
 def _write_hits(result: "SearchResult", format: str | None, null: bool, output: Path | None) -> None:
     from clipcut.export.formats import FORMATS, as_paths, summary
 
-    by_ending = output and output.suffix.lower().lstrip(".")
-    format = format or ("paths" if null else by_ending if by_ending in FORMATS else "table")
-    terminal.emit(as_paths(result, b"\0") if null and format == "paths" else FORMATS[str(format)](result), output)
+    format = options.format_for(format or ("paths" if null else None), output, FORMATS)
+    terminal.emit(as_paths(result, b"\0") if null and format == "paths" else FORMATS[format](result), output)
     if output and output.is_file() and not output.is_symlink():  # not /dev/stdout
         from clipcut.export.records import to_json
         from clipcut.export.sets import manifest

@@ -7,16 +7,13 @@ from typing import Any
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from open_clip.transform import PreprocessCfg, image_transform_v2
 from PIL import Image
 
-from clipcut.arrays import Floats, unit
+from clipcut.arrays import Floats, Pixels, unit
 from clipcut.encoder.kernels import fast_linears, fuse_blocks, has_onednn
 from clipcut.encoder.loading import best_device, load_tower
 from clipcut.encoder.names import ModelName
-
-Pixels = NDArray[np.uint8]
 
 
 def image_precision(device: torch.device) -> torch.dtype:

@@ -15,7 +15,7 @@ from clipcut.paths import PICTURE_ENDINGS, PathFinder
 from clipcut.store.rows import Key, Rows
 from clipcut.tables import PATH_COLUMNS, read_rows
 
-_LABEL_COLUMNS = ("labels", "label", "class", "classes", "tags", "tag", "category", "prompt")
+LABEL_COLUMNS = ("labels", "label", "class", "classes", "tags", "tag", "category", "prompt")
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ def read_labels(source: Path, rows: Rows) -> Labels:
     finder = PathFinder(by_path, source.absolute().parent)
     by_id: dict[Key, set[str]] = defaultdict(set)
     unmatched = []
-    for where, path, key, labels in _from_folders(source) if source.is_dir() else _from_table(source):
+    for where, path, key, labels in labelled_entries(source):
         found = by_path.get(finder.find_one(path, where) or "", []) if path else []
         if key in by_text and (not path or not by_path or by_text[key] in found):  # one frame of a video
             found = [by_text[key]]
@@ -54,9 +54,14 @@ def read_labels(source: Path, rows: Rows) -> Labels:
     return Labels(dict(by_id), unmatched)
 
 
+def labelled_entries(source: Path) -> Iterator[tuple[str, str, str, list[str]]]:
+    """Each entry's place, path, id and labels."""
+    return _from_folders(source) if source.is_dir() else _from_table(source)
+
+
 def _from_table(table: Path) -> Iterator[tuple[str, str, str, list[str]]]:
     for line, row in read_rows(table, (*PATH_COLUMNS, "id")):
-        labels = next((row[name] for name in _LABEL_COLUMNS if name in row), None)
+        labels = next((row[name] for name in LABEL_COLUMNS if name in row), None)
         if labels is None:
             raise InputError(f"{table} has no column called labels, label or class. It has: {', '.join(row)}.")
         path, key = next((row[name] for name in PATH_COLUMNS if name in row), ""), row.get("id", "")

@@ -27,7 +27,7 @@ def to_csv(rows: Records, names: Sequence[str]) -> bytes:
     return text.getvalue().encode(errors="backslashreplace")
 
 
-def to_json(document: Mapping[str, Any]) -> bytes:
+def to_json(document: Mapping[str, Any] | list[Any]) -> bytes:
     """Numbers that JSON cannot hold become null."""
     return json.dumps(_finite(document), allow_nan=False, default=str).encode() + b"\n"
 

@@ -15,6 +15,7 @@ from clipcut.export.records import to_json
 from clipcut.locations import Location
 from clipcut.result import SearchResult
 from clipcut.saved_cutoff import SavedCutoff
+from clipcut.tables import check_format, explained, read_json
 
 if TYPE_CHECKING:
     from clipcut.certification import Certificate
@@ -37,6 +38,19 @@ def manifest(result: SearchResult, certificate: "Certificate | None" = None) -> 
         "certificate": proof,
         "cutoff": SavedCutoff.of(result).document(),
     }
+
+
+def read_manifest(folder: Path) -> dict[str, Any] | None:
+    """An exported set's manifest. None if the file of that name is another program's."""
+    document = read_json(path := folder / MANIFEST)
+    if not isinstance(document, dict) or document.get("format") != FORMAT:
+        return None
+    with explained(f"Cannot read {path}"):
+        check_format(document, FORMAT, VERSION)
+        files = document.get("files")
+        if not isinstance(files, list) or not all(isinstance(each, dict) and "file" in each for each in files):
+            raise InputError("its list of files is damaged.")
+    return document
 
 
 def check_target(folder: Path) -> None:

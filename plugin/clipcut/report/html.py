@@ -1,6 +1,5 @@
 """A result as one HTML file that needs nothing else."""
 
-import base64
 from concurrent.futures import ThreadPoolExecutor
 from os import PathLike
 from pathlib import Path
@@ -26,7 +25,7 @@ def save_report(result: SearchResult, path: str | PathLike[str]) -> None:
 
     def data_url(position: int) -> str:
         try:
-            return "data:image/jpeg;base64," + base64.b64encode(view.thumbnail(result, position, _SIDE)).decode()
+            return view.data_url(view.thumbnail(result, position, _SIDE), "jpeg")
         except PictureError:
             return "data:,"  # the page then says that the picture is missing
 
@@ -34,4 +33,4 @@ def save_report(result: SearchResult, path: str | PathLike[str]) -> None:
     with progress.step("Making thumbnails"), ThreadPoolExecutor(4) as pool:
         images = dict(zip(map(str, result.rows.keys[shown].tolist()), pool.map(data_url, shown), strict=True))
     cards = {name: view.cards(result, positions) for name, positions in lists.items()}
-    Path(path).write_bytes(view.render({"state": view.state(result), "lists": cards, "images": images}).encode())
+    Path(path).write_bytes(view.render(report={"state": view.state(result), "lists": cards, "images": images}).encode())

@@ -1,5 +1,6 @@
 """What the page shows of a result. The review page and the report share it."""
 
+import base64
 import io
 import secrets
 from typing import Any
@@ -18,9 +19,13 @@ _BARS, _STEPS_A_BAR = 100, 10
 _TEMPLATES = Environment(loader=PackageLoader("clipcut.report", "page"), autoescape=True)
 
 
-def render(report: dict[str, Any] | None = None) -> str:
-    """The page: live or, given a report's data, self-contained."""
-    return _TEMPLATES.get_template("page.html").render(report=report, nonce=secrets.token_urlsafe())
+def render(template: str = "page.html", **data: Any) -> str:
+    """page.html is live or, given a `report`, self-contained."""
+    return _TEMPLATES.get_template(template).render({"report": None} | data, nonce=secrets.token_urlsafe())
+
+
+def data_url(data: bytes, kind: str) -> str:
+    return f"data:image/{kind};base64,{base64.b64encode(data).decode()}"
 
 
 def state(result: SearchResult) -> dict[str, Any]:
@@ -60,8 +65,7 @@ def cards(result: SearchResult, positions: Ints) -> list[dict[str, Any]]:
     for hit in result.hits_at(
         positions, result.rows.fields(positions, Location.field_names(result.rows.layout.schema))
     ):
-        part = f" at {hit.fields['time']} s" if "time" in hit.fields else f": {hit.fields.get('member')}"
-        name = f"{hit.fields.get('path', hit.id)}{part if {'time', 'member'} & set(hit.fields) else ''}"
+        name = printable(str(Location.of(hit.fields) if isinstance(hit.fields.get("path"), str) else hit.id))
         # The id as text, since JavaScript would round a 63-bit number.
         found.append({"id": str(hit.id), "name": name, "distance": hit.distance, "probability": hit.probability})
     return found
@@ -72,5 +76,9 @@ def thumbnail(result: SearchResult, position: int, side: int) -> bytes:
     (fields,) = result.rows.fields(np.array([position]), Location.field_names(result.rows.layout.schema))
     image = Location.of(fields).picture(side // 6).image
     image.thumbnail((side, side), Image.Resampling.BICUBIC)
+    return as_jpeg(image)
+
+
+def as_jpeg(image: Image.Image) -> bytes:
     image.save(file := io.BytesIO(), "JPEG", quality=78, comment=b"")
     return file.getvalue()

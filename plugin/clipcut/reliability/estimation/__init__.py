@@ -1,0 +1,1 @@
+"""Thresholds from human answers, by binomial tests."""

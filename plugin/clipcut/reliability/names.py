@@ -1,0 +1,42 @@
+"""The words that requirements are made of, however users spell them."""
+
+import re
+import unicodedata
+from collections.abc import Collection
+from functools import lru_cache
+
+from clipcut.errors import InputError
+
+KINDS = ("cp", "pp")
+VARIANTS = ("pixel", "wavelet")
+SUBTASKS: dict[str, tuple[str, ...]] = {
+    "classification": (),
+    "detection": ("L", "C|L"),
+    "segmentation": ("L", "C|L", "S|C,L"),
+}
+TRANSFORMATIONS = ("brightness", "frost", "contrast", "noise", "blur", "jpeg")
+_LONG_NAMES = {
+    "gaussian_noise": "noise",
+    "defocus_blur": "blur",
+    "jpeg_compression": "jpeg",
+    "rgb": "rgb_shift",
+    "color_jitter": "colour_jitter",
+}
+
+
+@lru_cache(maxsize=4096)
+def class_key(label: str) -> str:
+    """Equal for "tv/monitor", "TV monitor" and "tvmonitor"."""
+    return re.sub(r"[\s_/-]+", "", unicodedata.normalize("NFKC", label).casefold())
+
+
+def transformation_name(text: str) -> str:
+    name = re.sub(r"[\s-]+", "_", text.strip().casefold())
+    return _LONG_NAMES.get(name, name)
+
+
+def one_of(choices: Collection[str], text: str, what: str) -> str:
+    for choice in choices:
+        if class_key(choice) == class_key(text):
+            return choice
+    raise InputError(f"{what} must be one of {', '.join(map(repr, choices))}, not {text!r}.")

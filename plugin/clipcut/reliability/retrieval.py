@@ -1,0 +1,168 @@
+"""clipcut's own search as the component: for one prompt, it is a yes-or-no classifier of a whole collection."""
+
+import base64
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from dataclasses import replace
+from os import PathLike
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from clipcut.arrays import Bools, Floats
+from clipcut.encoder import Encoder
+from clipcut.errors import InputError
+from clipcut.queries import required_encoder
+from clipcut.reliability.components import Component
+from clipcut.reliability.detections import Detection
+from clipcut.reliability.evidence import Evidence
+from clipcut.reliability.images import originals_at
+from clipcut.reliability.journal import Journal
+from clipcut.reliability.metrics import ratio
+from clipcut.reliability.names import class_key
+from clipcut.reliability.outcome import Outcome
+from clipcut.reliability.pool import Copy, Pool, Scale
+from clipcut.reliability.predictions import answers
+from clipcut.reliability.requirements import Requirement
+from clipcut.reliability.settings import DEFAULTS, Settings
+from clipcut.reliability.study import Study
+from clipcut.reliability.verdicts import Comparison, Part
+from clipcut.search import Searcher
+
+_WHOLE_IMAGE = (0.0, 0.0, 1.0, 1.0)  # as a detection of the whole image, a hit is counted like any other
+_LOOKS_LIKE = {
+    "brightness": "night|dark|dusk|dawn|day|sun|bright|glare",
+    "frost": "snow|ic[ey]|frost|winter|rain|fog|mist|haz[ey]",
+    "contrast": "fog|mist|haz[ey]|smog",
+    "blur": "fog|mist|haz[ey]|smog|blur",
+}
+
+
+def check_retrieval(
+    requirements: Sequence[Requirement],
+    searcher: Searcher,
+    prompt: str,
+    *,
+    method: str = "auto",
+    filter: str = "",
+    annotations: str | PathLike[str] | None = None,
+    label: str | None = None,
+    settings: Settings = DEFAULTS,
+) -> Outcome:
+    """Degrade every row's image, and judge the hits with the cutoff frozen and refitted, and the ranking's AP.
+
+    `requirements` are those of classification, whose thresholds are borrowed. `label` is what the annotations call a
+    match, by default the prompt.
+    """
+    if any(each.task != "classification" for each in requirements):
+        raise InputError("Retrieval borrows the thresholds of classification. Use --task classification.")
+    selection, label = searcher.select(filter), label or prompt
+    (clean,) = selection.search([prompt], method)
+    originals = originals_at(clean, np.flatnonzero(np.isfinite(clean.distances)), settings.group_by)
+    if not originals:
+        raise InputError("There are no rows to degrade.")
+    # A collection holds each image once.
+    settings = replace(settings, copies=1, strict=False)
+    study = Study.of(
+        [one for each in requirements for one in _borrowed(each, label)], originals, {}, annotations, settings
+    )
+    pool = study.draw()
+    truth = [
+        [Detection(label, box=_WHOLE_IMAGE)] * any(class_key(one.label) == class_key(label) for one in each)
+        for each in study.truth(pool) or ()
+    ]
+    vectors = _embedded(pool, required_encoder(selection.model, selection.rows.layout), settings.fresh)
+    query = np.asarray(clean.cutoff.vector, np.float64)
+    found = {copy: [Detection(label, float(vector @ query), _WHOLE_IMAGE)] for copy, vector in vectors.items()}
+    evidence = Evidence(study, pool, found, truth, [1 - clean.cutoff.threshold])
+    refits: dict[Requirement, _Refit] = {}
+
+    def compare(requirement: Requirement) -> Comparison:
+        comparison = evidence.comparison(requirement)
+        if requirement.subtask != "refitted":
+            return comparison
+        matches = np.array([bool(each) for each in evidence.references[requirement.kind]])
+        baseline, refits[requirement] = (
+            _Refit(np.array([vectors[copy] for copy in copies]), matches, prompt, method, str(clean.model))
+            for copies in _collections(pool, requirement)
+        )
+        return replace(comparison, baseline=baseline, degraded=refits[requirement])
+
+    outcome = evidence.outcome(f"the search for {prompt!r}", compare)
+    notes = [] if clean.ids else [f"The search finds nothing on the clean images. {clean.cutoff.reason}"]
+    for at in range(0, len(outcome.parts), 3):
+        frozen, refitted, ranking = outcome.parts[at : at + 3]
+        notes += _diagnosis(frozen, refitted, ranking, refits[refitted.requirement].fits, prompt)
+    return replace(outcome, notes=notes)
+
+
+def _borrowed(requirement: Requirement, label: str) -> list[Requirement]:
+    shared = replace(requirement, task="retrieval", label=label, metric="PR")
+    return [replace(shared, subtask="frozen"), replace(shared, subtask="refitted"), replace(shared, metric="AP")]
+
+
+def _collections(pool: Pool, requirement: Requirement) -> tuple[list[Copy], list[Copy]]:
+    """The baseline's and the degraded one. Where an image has no copy, the original keeps the collection's make-up."""
+    scale, is_pp = Scale.of(requirement), requirement.kind == "pp"
+    easy = [((is_pp and pool.barely_changed(each, scale)) or [each.unchanged])[0] for each in pool.subjects]
+    return easy, [(each.copies_within(scale, requirement.threshold) or [each.unchanged])[0] for each in pool.subjects]
+
+
+class _Refit:
+    """Precision and recall of a search that is fitted anew on each resampled collection."""
+
+    def __init__(self, vectors: Floats, matches: Bools, prompt: str, method: str, model: str) -> None:
+        self._vectors, self._matches, self._prompt, self._method, self._model = vectors, matches, prompt, method, model
+        self.fits = Counter[str]()
+
+    def __call__(self, weights: Floats) -> Floats:
+        return np.array([self._scores(each) for each in weights])
+
+    def _scores(self, weights: Floats) -> Floats:
+        rows = np.repeat(np.arange(len(weights)), weights.astype(np.intp))
+        result = Searcher.from_vectors(self._vectors[rows], model=self._model).search(self._prompt, method=self._method)
+        is_single = getattr(result.cutoff.fit, "used", None) == "one_gaussian"
+        self.fits["fell back to one Gaussian" if is_single else f"were {result.status}"] += 1
+        right = float(self._matches[rows[result.positions]].sum())
+        return ratio(np.full(2, right), np.array([len(result.positions), self._matches[rows].sum()], np.float64))
+
+
+class _ImageTower(Component):
+    def __init__(self, encoder: Encoder) -> None:
+        self.name, self._tower = str(encoder.name), encoder.image_tower
+        self.batch_size = self._tower.batch_size
+
+    def prepare(self, image: Image.Image) -> Any:
+        return self._tower.prepare(image)
+
+    def predict(self, batch: list[Any]) -> Sequence[Any]:
+        return list(self._tower.encode(batch))
+
+
+def _embedded(pool: Pool, encoder: Encoder, fresh: bool) -> dict[Copy, Floats]:
+    owners = pool.owners()
+    with closing(Journal("vectors", encoder.identity)) as journal:
+        saved = ((copy, None if fresh else journal.get(copy)) for copy in owners)
+        vectors = {copy: np.frombuffer(base64.b64decode(text), np.float32) for copy, text in saved if text}
+        if missing := [copy for copy in owners if copy not in vectors]:
+            for copy, vector in answers("Embedding", missing, owners, _ImageTower(encoder)):
+                journal.put(copy, base64.b64encode(vector.tobytes()).decode())
+                vectors[copy] = vector
+    return vectors
+
+
+def _diagnosis(frozen: Part, refitted: Part, ranking: Part, fits: Counter[str], prompt: str) -> Iterator[str]:
+    name = ranking.requirement.transformation
+    if ranking.verdict == "violated":
+        yield f"Under {name}, the ranking's AP falls: CLIP itself is at fault."
+    elif ranking.verdict == "satisfied" and refitted.verdict == "violated":
+        yield f"Under {name}, AP holds and the refitted cutoff fails: the cutoff is at fault."
+    elif (ranking.verdict, refitted.verdict, frozen.verdict) == ("satisfied", "satisfied", "violated"):
+        yield f"Under {name}, only the frozen cutoff fails: the distances merely shifted."
+    shares = ", ".join(f"{count / fits.total():.0%} {what}" for what, count in fits.most_common())
+    yield f"Of the refits under {name}, {shares}."
+    if name in _LOOKS_LIKE and re.search(rf"\b({_LOOKS_LIKE[name]})", prompt, re.IGNORECASE):
+        yield f"Warning: {name} can change the right answer to {prompt!r}, so a drop may not be a fault."
