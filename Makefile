@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint wheel-check
+.PHONY: bench demo docs test lint wheel-check
 
 .venv/installed: pyproject.toml
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
@@ -11,6 +11,9 @@ BIN := .venv/bin
 demo: .venv/installed
 	$(BIN)/clipcut demo
 
+docs: .venv/installed
+	$(BIN)/python -m clipcut.cli.reference > docs/cli.md
+
 test: .venv/installed
 	$(BIN)/pytest --numprocesses 3 --dist worksteal
 
@@ -19,6 +22,10 @@ lint: .venv/installed
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
+
+bench: .venv/installed
+	$(BIN)/pip install --quiet --editable ".[bench]"
+	$(BIN)/python benchmarks/run.py $(PARTS)
 
 wheel-check: .venv/installed
 	bash .ci/check-wheel

@@ -1,120 +1,110 @@
-"""What the speed benchmarks share: timing, peak memory, and generated collections."""
+"""Times one case, and prints its row: seconds, peak memory, the longest wait without a progress bar, and the peer."""
 
 import os
+import re
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
-from functools import cache
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
-import numpy as np
-
-from clipcut.defaults import DEFAULT_MODEL
+from clipcut import progress
 
 SCRATCH = Path(os.environ.get("CLIPCUT_BENCH_DIR") or Path(tempfile.gettempdir()) / f"clipcut-bench-{os.getuid()}")
 SERVER = os.environ.get("CLIPCUT_TEST_URI")
 CLIPCUT = [sys.executable, "-m", "clipcut"]
-WEATHER_WORDS = ("fog", "snow", "rain", "night")
+HERE = Path(__file__).resolve().parent
+
+_ONLY = re.compile(os.environ.get("ONLY", ""))
+_ENOUGH_SECONDS, _MOST_REPEATS = 3, 7
+# A small parent, since a child's peak counts the memory of the process that forked it.
+_PARENT = (
+    "import resource, subprocess, sys; code = subprocess.call(sys.argv[2:]);"
+    "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss, file=open(sys.argv[1], 'w')); sys.exit(code)"
+)
 
 SCRATCH.mkdir(exist_ok=True)
 os.environ["CLIPCUT_CACHE_DIR"] = str(SCRATCH / "cache")
 os.environ["CLIPCUT_DATA_DIR"] = str(SCRATCH / "data")
 
 
-def new_prompts():
-    """Prompts that match a fifth of the generated rows, and that no cache has seen."""
-    while True:
-        for word in WEATHER_WORDS:
-            yield word + " " * (time.time_ns() // 1000 % 9000)
+def wanted(case):
+    return bool(_ONLY.search(case))
 
 
-def timed(work):
-    start = time.perf_counter()
-    work()
-    return time.perf_counter() - start
+def report(case, seconds, megabytes=None, silent=None, peer=None):
+    memory, wait = f"{megabytes:6.0f} MB" if megabytes else "", f"{silent:5.1f} s silent" if (silent or 0) > 1 else ""
+    beside = f"peer {peer:8.3f} s {peer / seconds:6.1f}x" if peer else ""
+    print(f"{case:<62}{seconds:9.3f} s {memory:<10}{wait:<15}{beside}".rstrip(), flush=True)
 
 
-def median_time(work, repeats=5):
-    return statistics.median(timed(work) for _ in range(repeats))
+def call(case, work, peer=None, repeat=False):
+    """Time a Python call. With `repeat`, the median of as many runs as fit in a few seconds."""
+    if not wanted(case):
+        return
+    with suppress(OSError):
+        Path("/proc/self/clear_refs").write_text("5")  # Linux: forget this process's earlier peak
+    seconds, silent = _median(lambda: _watched(work), repeat)
+    report(case, seconds, _peak_megabytes(), silent, peer and peer())
 
 
-def process(*command, ok=(0,), **options):
+def command(case, *arguments, peer=None, repeat=False, **options):
+    """Time `clipcut` in a new process. An argument that is a function is called for each run."""
+    if wanted(case):
+        run = lambda: process(*CLIPCUT, *(a() if callable(a) else a for a in arguments), **options)[:2]  # noqa: E731
+        report(case, *_median(run, repeat), peer=peer and peer())
+
+
+def timed(work, repeat=False):
+    return _median(lambda: _watched(work), repeat)[0]
+
+
+def process(*arguments, ok=(0,), **options):
     """Seconds, peak resident megabytes and output of a new process."""
     with tempfile.NamedTemporaryFile("r") as peak:
-        # Through a small parent: a child's peak counts the memory of the process that forked it.
-        parent = (
-            "import resource, subprocess, sys; code = subprocess.call(sys.argv[2:]);"
-            "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss, file=open(sys.argv[1], 'w')); sys.exit(code)"
-        )
         start = time.perf_counter()
-        done = subprocess.run(
-            [sys.executable, "-S", "-c", parent, peak.name, *map(str, command)],
-            capture_output=True,
-            text=True,
-            **options,
-        )
+        listed = [sys.executable, "-S", "-c", _PARENT, peak.name, *map(str, arguments)]
+        done = subprocess.run(listed, capture_output=True, text=True, **options)
         seconds = time.perf_counter() - start
         if done.returncode not in ok:
-            sys.exit(f"{command} failed:\n{done.stderr}")
+            sys.exit(f"{arguments} failed:\n{done.stderr}")
         return seconds, int(peak.read()) / (2**20 if sys.platform == "darwin" else 1024), done.stdout
 
 
-def report(case, ours, peer=None, megabytes=None):
-    beside = f"peer {peer:8.3f} s  {peer / ours:5.1f}x" if peer else ""
-    print(f"{case:<58}{ours:9.3f} s  {f'{megabytes:6.0f} MB' if megabytes else '':<11}{beside}", flush=True)
+def new_path(ending=""):
+    """In the working folder, which each part of the benchmark gets to itself."""
+    return Path(f"out-{time.time_ns()}{ending}")
 
 
-@cache
-def scene_vectors():
-    from clipcut.demo.scenes import WEATHERS, draw_scene
-    from clipcut.encoder import encoder_for, parse_model
-
-    if not (path := SCRATCH / "scenes.npy").exists():
-        tower = encoder_for(parse_model(DEFAULT_MODEL)).image_tower
-        np.save(
-            path, [tower.encode([tower.prepare(draw_scene(weather, n)) for n in range(40)]) for weather in WEATHERS]
-        )
-    return np.load(path)
+def _median(run, repeat):
+    runs = [run()]
+    while repeat and len(runs) < _MOST_REPEATS and (sum(each[0] for each in runs) < _ENOUGH_SECONDS or len(runs) == 2):
+        runs.append(run())
+    return map(statistics.median, zip(*runs, strict=True))
 
 
-def generated_vectors(rows, seed=0):
-    """Draws from a Gaussian fitted to the real model's vectors of each demo weather. Row n has weather n % 5."""
-    random, result = np.random.default_rng(seed), np.empty((rows, 512), np.float32)
-    for weather, own in enumerate(scene_vectors()):
-        mixes = random.standard_normal((len(result[weather::5]), len(own)), np.float32) / len(own) ** 0.5
-        result[weather::5] = own.mean(axis=0) + mixes @ (own - own.mean(axis=0))
-    return result / np.linalg.norm(result, axis=1, keepdims=True)
+def _watched(work):
+    """Its seconds, and the longest stretch of them outside any step that shows progress."""
+    start = quiet_since = time.perf_counter()
+    open_steps = silent = 0
+
+    @contextmanager
+    def reporter(description, total):
+        nonlocal open_steps, silent, quiet_since
+        silent = silent if open_steps else max(silent, time.perf_counter() - quiet_since)
+        open_steps += 1
+        yield lambda done: None
+        open_steps, quiet_since = open_steps - 1, time.perf_counter()
+
+    with progress.reporting(reporter):
+        work()
+    end = time.perf_counter()
+    return end - start, max(silent, end - quiet_since)
 
 
-def collection(uri, rows):
-    """The name of a flushed FLAT collection with shuffled integer keys and paths, made on first use."""
-    name = f"clipcut_bench_{rows}"
-    process(sys.executable, __file__, uri, name, rows)
-    return name
-
-
-def _fill(uri, name, rows):
-    from pymilvus import DataType, MilvusClient
-
-    client = MilvusClient(uri)
-    if client.has_collection(name) and client.list_indexes(name):
-        return
-    client.drop_collection(name)
-    schema = client.create_schema().add_field("id", DataType.INT64, is_primary=True)
-    schema.add_field("vector", DataType.FLOAT_VECTOR, dim=512).add_field("path", DataType.VARCHAR, max_length=99)
-    client.create_collection(name, schema=schema)
-    keys = np.random.default_rng(0).permutation(rows * 10)[:rows].tolist()
-    for at in range(0, rows, 5000):
-        block = zip(keys[at : at + 5000], generated_vectors(5000, seed=at), strict=False)
-        client.insert(name, [{"id": key, "vector": vector, "path": f"/frames/{key}.jpg"} for key, vector in block])
-    client.flush(name)
-    index = client.prepare_index_params()
-    index.add_index("vector", index_type="FLAT", metric_type="COSINE")
-    client.create_index(name, index)
-    client.load_collection(name)
-
-
-if __name__ == "__main__":
-    _fill(sys.argv[1], sys.argv[2], int(sys.argv[3]))
+def _peak_megabytes():
+    with suppress(OSError):
+        return int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]) / 1024
+    return None

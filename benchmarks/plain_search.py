@@ -1,10 +1,12 @@
 """The peer: the paper's search, written plainly with open_clip, pymilvus and SciPy.
 
-Usage: python benchmarks/plain_search.py URI COLLECTION PROMPT
+Usage: python benchmarks/plain_search.py URI COLLECTION PROMPT [warm]
+It prints the hits or, with "warm", the seconds of a second search.
 """
 
 import contextlib
 import sys
+import time
 
 import numpy as np
 import open_clip
@@ -23,11 +25,12 @@ class PlainSearch:
         self.tokenizer = open_clip.get_tokenizer("ViT-B-32-quickgelu")
         self.client, self.name, self.is_lite = MilvusClient(uri), name, uri.endswith(".db")
         self.client.load_collection(name)
-        self.rows = self.client.get_collection_stats(name)["row_count"]
+        self.rows = self.client.get_collection_stats(name)["row_count"] if self.is_lite else None
 
     def hits(self, vector):
         if self.is_lite:
-            return self.client.search(self.name, [vector], limit=self.rows, output_fields=["id"])[0]
+            options = {"output_fields": ["id"], "search_params": {"metric_type": "COSINE"}}
+            return self.client.search(self.name, [vector], limit=self.rows, **options)[0]
         pages = self.client.search_iterator(self.name, [vector], batch_size=16_384, output_fields=["id"])
         return [hit for page in iter(lambda: pages.next() or None, None) for hit in page]
 
@@ -46,4 +49,9 @@ class PlainSearch:
 
 
 if __name__ == "__main__":
-    print(*PlainSearch(*sys.argv[1:3]).search(sys.argv[3]), sep="\n")
+    plain = PlainSearch(*sys.argv[1:3])
+    found, start = plain.search(sys.argv[3]), time.perf_counter()
+    if sys.argv[4:]:
+        plain.search(sys.argv[3])
+        found = [time.perf_counter() - start]
+    print(*found, sep="\n")

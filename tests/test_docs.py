@@ -2,11 +2,13 @@ import re
 
 import numpy as np
 
-from clipcut import Searcher
-from clipcut.cli.main import app
+import clipcut
+from clipcut import Searcher, reliability
+from clipcut.cli.reference import reference
 from support import ROOT, make_collection, stored_rows
 
-PAGES = [ROOT / "README.md", *ROOT.glob("docs/*.md")]
+PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
+BENCHMARKS = re.sub(r",\s+", ", ", "".join(file.read_text() for file in ROOT.glob("benchmarks/bench_*.py")))
 
 
 def first_example(page):
@@ -28,10 +30,27 @@ def test_the_milvus_guides_example(database, client, name, request, tmp_path):
     assert "/fog/" in rows[names["fog"].ids[0]]["path"]
 
 
-def test_every_command_is_documented():
-    text = "".join(page.read_text() for page in PAGES)
-    for command in app.registered_commands:
-        assert re.search(rf"(clipcut |make |`){command.callback.__name__}\b", text)
+def test_the_command_reference_is_current():
+    assert (ROOT / "docs/cli.md").read_text() == reference(), "run `make docs`"
+
+
+def test_every_command_is_in_a_guide_and_in_the_benchmark():
+    guides = "".join(page.read_text() for page in PAGES if page.name not in ("cli.md", "speed.md"))
+    for command in re.findall(r"^## `clipcut (.*)`", reference(), re.MULTILINE):
+        assert re.search(rf"(clipcut |make |`){command}\b", guides)
+        assert ", ".join(f'"{word}"' for word in command.split()) in BENCHMARKS
+
+
+def test_every_public_call_is_in_the_benchmark():
+    functions = [name for package in (clipcut, reliability) for name in package.__all__ if name.islower()]
+    methods = [name for name, each in vars(Searcher).items() if name[0] != "_" and not isinstance(each, property)]
+    assert [name for name in functions + methods if f".{name}" not in BENCHMARKS] == []
+
+
+def test_every_option_in_the_docs_exists():
+    for page in PAGES:
+        for line in re.findall(r"^clipcut .*", page.read_text().replace("\\\n", ""), re.MULTILINE):
+            assert [option for option in re.findall(r" (--[a-z-]+)", line) if f"`{option}" not in reference()] == []
 
 
 def test_every_link_leads_to_a_file():

@@ -81,15 +81,19 @@ def check_prunable(listing: Listing) -> None:
 
 def gone_rows(listing: Listing, target: Target) -> list[int]:
     """The rows under the listed folders whose files no longer exist."""
-    gone = []
-    for folder in listing.folders:
-        prefixes = {to_stored(os.path.join(folder, "")), Path(folder).as_uri().rstrip("/") + "/"}
-        for prefix in prefixes:
-            for row in target.known(starts_with("path", prefix), ["id", "path"]):
-                path = from_stored(row["path"])
-                if path not in listing.files and _is_gone(path):
-                    gone.append(row["id"])
-    return sorted(set(gone))
+    gone = set()
+    for filter in (each for folder in listing.folders for each in under(folder)):
+        for row in target.known(filter, ["id", "path"]):
+            path = from_stored(row["path"])
+            if path not in listing.files and _is_gone(path):
+                gone.add(row["id"])
+    return sorted(gone)
+
+
+def under(folder: str) -> list[str]:
+    """The filters for a folder's rows: one for each way in which a path is stored."""
+    prefixes = {to_stored(os.path.join(folder, "")), Path(folder).as_uri().rstrip("/") + "/"}
+    return [starts_with("path", prefix) for prefix in sorted(prefixes)]
 
 
 def _is_gone(path: str) -> bool:

@@ -17,7 +17,7 @@ from clipcut.errors import PictureError
 from clipcut.pictures import Picture, open_picture
 from clipcut.threads import in_order
 from clipcut_ingest.changes import Job
-from clipcut_ingest.rows import Row, new_row
+from clipcut_ingest.rows import Row, new_row, part_of
 from clipcut_ingest.vector_files import VectorFile
 
 if TYPE_CHECKING:
@@ -87,7 +87,8 @@ class Embedder:
         from clipcut.videos import sample_frames
 
         for frame in sample_frames(job.file.path, job.fps):
-            row = new_row(job.file, repr(frame.time)) | {"time": frame.time, "fps": job.fps}
+            own = {"time": frame.time, "fps": job.fps}
+            row = new_row(job.file, part_of(own)) | own
             yield Item(job, f"{job.file.path} at {frame.time} s", row, frame.picture)
 
     def _members(self, job: Job) -> Iterator[Item]:

@@ -17,6 +17,7 @@ from clipcut.store.expressions import one_of
 from clipcut_ingest.changes import Decoding, Job, check_prunable, compare, gone_rows
 from clipcut_ingest.embedding import Embedder
 from clipcut_ingest.metadata import Metadata
+from clipcut_ingest.moves import follow_move
 from clipcut_ingest.recorder import Recorder
 from clipcut_ingest.sources import File, Listing, list_sources
 from clipcut_ingest.target import Target
@@ -42,6 +43,8 @@ class IngestReport:
     """Files in the folders whose endings mean no picture."""
     unmatched: Sequence[str]
     """Paths in the metadata table that match no file."""
+    moved: int = 0
+    """Rows that followed their files from `moved_from`."""
 
 
 def ingest_images(
@@ -58,6 +61,7 @@ def ingest_images(
     constants: Mapping[str, Any] | None = None,
     shard: tuple[int, int] = (0, 1),
     prune: bool = False,
+    moved_from: Source | None = None,
 ) -> IngestReport:
     """Store one row for each picture in `sources`: folders, files and patterns. docs/ingest.md explains the options.
 
@@ -74,12 +78,14 @@ def ingest_images(
         target = Target(client, collection, token, model, exits)
         vector_files = _vector_files(listing, target, is_named=bool(model))
         extra = Metadata(Path(metadata) if metadata else None, constants or {}, _paths(listing, vector_files))
+        if moved := follow_move(os.fspath(moved_from), listing, target) if moved_from else 0:
+            target.reopen()
         files = [file for file in listing.files.values() if file.id % shard[1] == shard[0]]
         counts = _store(files, listing, vector_files, target, extra, Decoding(fps, bit_depth))
         gone = gone_rows(listing, target) if prune else []
         if gone:
             target.writer.delete(gone)
-    return IngestReport(*counts, len(gone), listing.skipped, listing.ignored, extra.unmatched)
+    return IngestReport(*counts, len(gone), listing.skipped, listing.ignored, extra.unmatched, moved)
 
 
 def _store(

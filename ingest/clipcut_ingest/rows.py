@@ -29,5 +29,10 @@ def new_row(file: File, part: str | None = None) -> Row:
     }
 
 
+def part_of(row: Row) -> str | None:
+    """What names a video's frame or a tar file's member within its file."""
+    return repr(float(row["time"])) if "time" in row else row.get("member")
+
+
 def metadata_of(row: Row) -> Row:
     return {name: value for name, value in row.items() if name not in OWN_FIELDS}

@@ -12,6 +12,7 @@ import numpy as np
 from clipcut.defaults import DEFAULT_MODEL
 from clipcut.encoder import ModelName, parse_model
 from clipcut.errors import MissingError
+from clipcut.membership import read_vectors
 from clipcut.models import model_for
 from clipcut.store.connection import REQUEST_TIMEOUT, Client, connected, embedded_path
 from clipcut.store.embedded import EmbeddedStore
@@ -32,6 +33,7 @@ class Target:
     ) -> None:
         check_collection_name(name)
         self._client, self._name, self._token, self._exits = client, name, token, exits
+        self.place: str | None = None
         self._known = self._open()
         self.schema: Schema | None = self._known.describe().schema if self._known else None
         self.model: ModelName = (self.schema and model_for(self.schema, model)) or parse_model(model or DEFAULT_MODEL)
@@ -59,6 +61,17 @@ class Target:
             for page in _pages(len(rows.keys)):
                 yield from (row for row in rows.fields(page, names) if row)
 
+    def pages_with_vectors(self, filter: str) -> Iterator[list[Row]]:
+        if self._known:
+            rows = self._known.select(filter)
+            for page in _pages(len(rows.keys)):
+                pairs = zip(rows.fields(page, ["*"]), read_vectors(rows, page, "Rewriting rows"), strict=True)
+                yield [row | {"vector": vector} for row, vector in pairs if row]
+
+    def reopen(self) -> None:
+        """Let the rows written so far count as known."""
+        self._known = self._open()
+
     def rewrite(self, filter: str, change: Callable[[Row], Row]) -> int:
         """Store `change(row)` for each known row that it alters. Returns how many that were."""
         assert self._known
@@ -66,8 +79,7 @@ class Target:
         for page in _pages(len(rows.keys)):
             pairs = zip(page, rows.fields(page, ["*"]), strict=True)
             if changed := {at: new for at, row in pairs if row and (new := change(row)) != row}:
-                vectors = rows.vectors(np.array(list(changed)))
-                assert vectors is not None
+                vectors = read_vectors(rows, np.array(list(changed)), "Rewriting rows")
                 self.writer.put([row | {"vector": v} for row, v in zip(changed.values(), vectors, strict=True)])
                 count += len(changed)
         return count
@@ -87,12 +99,13 @@ class Target:
             if not self.writer.existing():
                 return None
             store = store_of_client(self._client, self._name, "vector", REQUEST_TIMEOUT)
-        if not isinstance(store, EmbeddedStore):
-            return store
         try:
-            check_own(store.schema())
+            self.place = store.place
         except MissingError:
             return None
+        if not isinstance(store, EmbeddedStore):
+            return store
+        check_own(store.schema())
         return store.snapshot()  # or each write would make the copy stale
 
 

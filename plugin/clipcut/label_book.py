@@ -2,7 +2,7 @@
 
 import os
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
 from pathlib import Path
 
@@ -35,7 +35,7 @@ class LabelBook:
     """One prompt's labels in one collection. Each change is on disk when its call returns."""
 
     def __init__(self, collection: str, prompt: str) -> None:
-        self._scope = tuple(text.encode(errors="backslashreplace").decode() for text in (collection, prompt))
+        self._scope = (_text(collection), _text(prompt))
 
     def read(self) -> dict[Key, tuple[Floats, bool]]:
         """Each labelled row's signature and answer."""
@@ -54,6 +54,19 @@ class LabelBook:
     def forget(self, key: Key) -> None:
         with _database() as database:
             database.execute("DELETE FROM labels WHERE collection = ? AND prompt = ? AND row = ?", (*self._scope, key))
+
+
+def move_labels(collection: str | None, new_keys: Mapping[Key, Key]) -> None:
+    """For rows whose ids change. `collection` is None where labels are not saved."""
+    if collection and labels_file().exists():
+        with _database() as database:
+            labelled = database.execute("SELECT DISTINCT row FROM labels WHERE collection = ?", [_text(collection)])
+            changes = [(new_keys[key], _text(collection), key) for (key,) in labelled if key in new_keys]
+            database.executemany("UPDATE OR REPLACE labels SET row = ? WHERE collection = ? AND row = ?", changes)
+
+
+def _text(name: str) -> str:
+    return name.encode(errors="backslashreplace").decode()
 
 
 @contextmanager

@@ -1,17 +1,21 @@
 """From a row's fields back to its picture."""
 
 import io
+import os
+import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
-from clipcut import archives
 from clipcut.errors import PictureError
 from clipcut.paths import ARCHIVE_ENDINGS, VIDEO_ENDINGS, from_stored
-from clipcut.pictures import Picture, open_picture
 from clipcut.store.layout import Schema
 
-FIELDS = ("path", "member", "time", "bit_depth")
+if TYPE_CHECKING:
+    from clipcut.pictures import Picture
+
+PLACE_FIELDS = ("path", "member", "time")
 
 
 @dataclass(frozen=True)
@@ -34,16 +38,30 @@ class Location:
 
     @staticmethod
     def field_names(schema: Schema) -> list[str]:
-        return [name for name in FIELDS if schema.has_field(name)]
+        return [name for name in (*PLACE_FIELDS, "bit_depth") if schema.has_field(name)]
 
     def __str__(self) -> str:
         part = f" at {self.time} s" if self.time is not None else f": {self.member}" if self.member else ""
         return self.path + part
 
-    def picture(self, side: int | None = None) -> Picture:
+    def picture(self, side: int | None = None) -> "Picture":
+        from clipcut import archives  # here, so that a search does not load the decoders
+        from clipcut.pictures import open_picture
+
         if self.time is not None:
             from clipcut.videos import frame_at
 
             return frame_at(self.path, self.time)
         source = self.path if self.member is None else io.BytesIO(archives.read_member(self.path, self.member))
         return open_picture(source, side, self.bit_depth)
+
+
+def why_gone(path: str) -> str:
+    """The cause and the remedy, for a row whose file does not exist."""
+    missing = [folder for folder in Path(path).parents if not os.path.exists(folder)]
+    if not missing or not os.path.isabs(path):
+        return f"{path} is gone. `clipcut ingest FOLDER --prune` removes the rows of deleted files."
+    return (
+        f"The folder {missing[-1]} is not on this machine. If it moved, run: "
+        f"clipcut ingest NEW_PLACE --moved-from {shlex.quote(str(missing[-1]))}"
+    )

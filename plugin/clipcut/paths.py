@@ -33,6 +33,13 @@ def from_stored(stored: str) -> str:
     return os.fsdecode(unquote_to_bytes(stored.removeprefix(_ESCAPED))) if stored.startswith(_ESCAPED) else stored
 
 
+def check_writable(path: Path) -> None:
+    """For a file or folder that may not exist yet."""
+    nearest = next(each for each in (path, *path.absolute().parents) if os.path.exists(each))
+    if not os.access(nearest, os.W_OK):
+        raise InputError(f"Cannot write {path}: {nearest} is read-only. Choose another place.")
+
+
 def printable(text: str) -> str:
     """Text with control characters escaped, so that it takes one line and cannot steer a terminal."""
     return text if text.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)

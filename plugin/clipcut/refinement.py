@@ -13,10 +13,11 @@ from clipcut.cutoff.mixture import Histogram
 from clipcut.cutoff.ranking import Ranking
 from clipcut.cutoff.result import Cutoff, below_all, rising, unfittable
 from clipcut.errors import CollectionError, InputError
-from clipcut.membership import with_members
+from clipcut.membership import read_vectors, with_members
 from clipcut.result import SearchResult
 from clipcut.scan import settle
 
+ALL_CANDIDATES_ROWS, SHORTLIST_ROWS = 20_000, 4096
 _SURE_LABELS = 10
 
 
@@ -24,7 +25,9 @@ class Refinement:
     def __init__(self, start: SearchResult) -> None:
         self._start = start
         self.answers = Answers(start)
-        self._fitted: tuple[dict[int, bool], Boundary, Floats] | None = None
+        self._fitted: tuple[dict[int, bool], Boundary] | None = None
+        self._measured: tuple[dict[int, bool], Floats] = {}, start.distances
+        self._shortlist: tuple[int, Ints, Floats] | None = None  # with the most labels that it is good for
 
     def ask(self, label: Labeller, budget: int) -> None:
         if budget < 0:
@@ -38,17 +41,17 @@ class Refinement:
         """The unlabelled rows nearest the boundary."""
         if not self._start.scanned:
             return np.zeros(0, dtype=np.intp)
-        boundary, distances = self._fit()
-        doubt = np.nan_to_num(np.abs(distances - boundary.threshold), nan=np.inf, posinf=np.inf)
-        doubt[[*self.answers.given, *passed_over]] = np.inf
+        positions, distances = self._candidates()
+        doubt = self._doubt(distances)
+        doubt[np.isin(positions, [*self.answers.given, *passed_over])] = np.inf
         nearest = np.argpartition(doubt, min(count, len(doubt)) - 1)[:count]
-        return nearest[np.argsort(doubt[nearest])][: np.isfinite(doubt[nearest]).sum()]
+        return positions[nearest[np.argsort(doubt[nearest])][: np.isfinite(doubt[nearest]).sum()]]
 
     def result(self) -> SearchResult:
         labels = dict(self.answers.given)
         if not labels:
             return self._start
-        boundary, distances = self._fit()
+        boundary, distances = self._boundary(), self._distances()
         ordered, matches = rising(distances), sum(labels.values())
         fit = BoundaryFit(boundary, None if unfittable(ordered, "refine", 2) else Histogram.of(ordered))
         reason = f"Fitted to {len(labels)} labels, of which {matches} match."
@@ -70,12 +73,37 @@ class Refinement:
             raise CollectionError(f"Refining needs vectors, which the index of {start.collection!r} does not hold.")
         return Learner(start.cutoff, ranking.distances, np.r_[overview.vectors, ranking.pool(0).vectors[::8]])
 
-    def _fit(self) -> tuple[Boundary, Floats]:
+    def _candidates(self) -> tuple[Ints, Floats]:
+        """Positions, and their distances to the boundary's vector.
+
+        A pass over many rows takes seconds. So they get one only each time the labels have doubled, and in between
+        the rows that were then nearest the boundary stand for all.
+        """
+        labels, rows = len(self.answers.given), self._start.rows
+        if len(rows.keys) <= ALL_CANDIDATES_ROWS or self._is_measured():
+            return np.arange(len(rows.keys)), self._distances()
+        if not self._shortlist or labels > self._shortlist[0]:
+            positions = np.argpartition(self._doubt(self._distances()), SHORTLIST_ROWS)[:SHORTLIST_ROWS]
+            self._shortlist = min(2 * labels + 2, labels + 100), positions, read_vectors(rows, positions, "Refining")
+        return self._shortlist[1], 1 - self._shortlist[2] @ self._boundary().vector.astype(np.float32)
+
+    def _doubt(self, distances: Floats) -> Floats:
+        return np.nan_to_num(np.abs(distances - self._boundary().threshold), nan=np.inf, posinf=np.inf)
+
+    def _boundary(self) -> Boundary:
         given = self.answers.given
         if not given:
-            return self._learner.prior, self._start.distances
+            return self._learner.prior
         if not self._fitted or self._fitted[0] != given:
             vectors = np.array([self.answers.vectors[position] for position in given])
-            boundary = self._learner.fit(vectors, np.array(list(given.values())))
-            self._fitted = dict(given), boundary, self._start.rows.distances(boundary.vector[None])[0]
-        return self._fitted[1:]
+            self._fitted = dict(given), self._learner.fit(vectors, np.array(list(given.values())))
+        return self._fitted[1]
+
+    def _is_measured(self) -> bool:
+        return not self.answers.given or self._measured[0] == self.answers.given
+
+    def _distances(self) -> Floats:
+        """Of every row."""
+        if not self._is_measured():
+            self._measured = dict(self.answers.given), self._start.rows.distances(self._boundary().vector[None])[0]
+        return self._measured[1] if self.answers.given else self._start.distances

@@ -10,6 +10,7 @@ from clipcut.arrays import unit
 from clipcut.cutoff import Cutoff, check_method
 from clipcut.encoder import ModelName
 from clipcut.errors import InputError, ModelError
+from clipcut.locations import PLACE_FIELDS
 from clipcut.membership import with_members
 from clipcut.queries import Query, describe, prepare, query_vector
 from clipcut.result import Role, SearchResult, Term
@@ -18,13 +19,11 @@ from clipcut.scan import find_cutoffs, settle
 from clipcut.store.layout import Layout
 from clipcut.store.rows import GONE, Rows
 
-LOCATION_FIELDS = ("path", "member", "time")
-
 
 def field_names(layout: Layout, asked: Sequence[str] | None) -> list[str]:
     """The fields asked for or, by default, those that say where a row's picture is."""
     if asked is None:
-        return [name for name in LOCATION_FIELDS[: 3 if layout.schema.model else 1] if layout.schema.has_field(name)]
+        return [name for name in (PLACE_FIELDS if layout.schema.model else ["path"]) if layout.schema.has_field(name)]
     names = [asked] if isinstance(asked, str) else list(asked)
     layout.schema.check_fields(names)
     return names

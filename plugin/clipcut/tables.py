@@ -4,6 +4,7 @@ import csv
 import json
 import math
 import re
+import unicodedata
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import islice
@@ -75,7 +76,7 @@ def check_format(document: object, format: str, version: int) -> None:
 
 def first_cell(row: Row, names: Sequence[str]) -> str:
     """The cell of the first of these columns that the table has. It must not be empty."""
-    name = next((name for name in names if name in row), names[0])
+    name = next((name for name in names if name in row), " or ".join(names[:2]))
     if not row.get(name):
         raise InputError(f"there is no {name}.")
     return row[name]
@@ -84,7 +85,9 @@ def first_cell(row: Row, names: Sequence[str]) -> str:
 def number(row: Row, name: str) -> float:
     """A cell that must hold a number, with either decimal mark or as a percentage."""
     cell = first_cell(row, [name])
-    text = cell.replace(",", ".").replace("\u2212", "-")
+    if re.fullmatch(r"[1-9]\d{0,2},\d{3}", cell):
+        raise InputError(f"{name} {cell!r} may be thousands or a decimal. Write it as 1234 or 1.234.")
+    text = unicodedata.normalize("NFKC", cell).replace(",", ".").replace("\u2212", "-")
     try:
         value = float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
     except ValueError:

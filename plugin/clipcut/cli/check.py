@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 import clipcut
-from clipcut import reliability
+from clipcut import process, reliability
 from clipcut.cli import options, terminal
 from clipcut.cli import requirements as shared
 from clipcut.defaults import DEFAULT_COLLECTION, DEFAULT_URI
@@ -90,6 +90,8 @@ def check(
     if bool(component) == bool(export) or (predictions and not export):
         raise InputError("Give a --component or, for a model elsewhere, --export FOLDER and later --predictions too.")
     terminal.check_outputs(output, report)
+    process.runs_only_clipcut = is_retrieval  # another component may use open_clip too
+    process.keep_freed_memory()
     settings = Settings(
         margin=margin,
         copies=copies,
@@ -139,6 +141,7 @@ def _hits(searcher: "clipcut.Searcher", prompt: str, method: str, filter: str, r
         result = searcher.search(prompt, method=method, filter=filter, output_fields=())
     if result.ids:
         terminal.say(summary(result))
+        terminal.warn_if_gone(result)
     return result
 
 

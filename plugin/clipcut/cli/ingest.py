@@ -36,6 +36,9 @@ def ingest(
     ] = None,
     shard: Annotated[str, typer.Option(metavar="I/N", help="Take only part I of N, counted from 0.")] = "0/1",
     prune: Annotated[bool, typer.Option("--prune", help="Remove rows whose files are gone from the folders.")] = False,
+    moved_from: Annotated[
+        Path | None, typer.Option(help="Where the source folder was before. Its rows and labels follow it.")
+    ] = None,
     uri: options.Uri = DEFAULT_URI,
     token: options.Token = "",
     collection: options.Collection = DEFAULT_COLLECTION,
@@ -63,12 +66,14 @@ def ingest(
         constants={name: value for name, (value,) in typed_columns(given, "--set").items()},
         shard=(int(parts[1]), int(parts[2])),
         prune=prune,
+        moved_from=moved_from,
     )
     for name, reason in report.skipped.items():
         terminal.say(f"Skipped {name}: {reason}")
     if report.unmatched:
         terminal.say(f"{len(report.unmatched):,} paths in {metadata} match no file: {', '.join(report.unmatched[:5])}")
     counts = {
+        "rows moved": report.moved,
         "files unchanged": report.unchanged,
         "rows with new metadata": report.updated,
         "rows pruned": report.pruned,

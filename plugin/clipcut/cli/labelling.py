@@ -48,7 +48,8 @@ def review(
 
     searcher = clipcut.Searcher.open(uri, collection, token=token, model=model, vector_field=vector_field)
     with listen(port) as listener:
-        app, address = create_app(searcher, prompt, filter), f"http://127.0.0.1:{listener.getsockname()[1]}/"
+        terminal.warn_if_gone(result := searcher.search(prompt, filter=filter, output_fields=()))
+        app, address = create_app(searcher, result), f"http://127.0.0.1:{listener.getsockname()[1]}/"
         terminal.say(f"Reviewing at {address} (Ctrl-C stops it; labels are saved as you give them)")
         if browser:  # in a thread, since a terminal browser would wait for the page before it is served
             Thread(target=webbrowser.open, args=[address], daemon=True).start()
@@ -71,10 +72,12 @@ def refine(
     Example: clipcut refine fog --budget 20
     """
     from clipcut.export.formats import summary
+    from clipcut.refinement import Refinement
 
     searcher = clipcut.Searcher.open(uri, collection, token=token, model=model, vector_field=vector_field)
-    label = _labeller(searcher.search(prompt, filter=filter, output_fields=()), answers)
-    print(printable(summary(searcher.refine(prompt, label=label, budget=budget, filter=filter, output_fields=()))))
+    refinement = Refinement(start := searcher.search(prompt, filter=filter, output_fields=()))
+    refinement.ask(_labeller(start, answers), budget)
+    print(printable(summary(refinement.result())))
 
 
 def certify(
@@ -132,6 +135,7 @@ def _labeller(result: "SearchResult", answers: Path | None) -> "Labeller":
         return None if reply == "?" else reply.startswith("y")
 
     if not answers:
+        terminal.warn_if_gone(result)
         return ask
     known, wanted = read_labels(answers, result.rows).by_id, label_name(result.meaning)
     if not any(wanted in labels for labels in known.values()):

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 import clipcut
-from clipcut import progress
+from clipcut import process, progress
 from clipcut.cli import admin, check, demo, evaluate, ingest, labelling, requirements, search, terminal
 from clipcut.errors import ClipcutError
 
@@ -52,8 +52,7 @@ def _root(
 
 def main() -> None:
     terminal.show_own_logs_only()
-    # torch's import makes a million long-lived objects. Collecting among them costs seconds, here and at exit.
-    gc.set_threshold(200_000)
+    process.take_over()
     try:
         with progress.reporting(terminal.show_progress):
             app(prog_name="clipcut")

@@ -89,6 +89,7 @@ def search(
     else:
         result = with_saved_labels(searcher, query, **shared)
     delivery.write(result)
+    terminal.warn_if_gone(result)
     _write_hits(result, format, null, output)
 
 

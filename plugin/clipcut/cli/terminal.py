@@ -10,11 +10,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from clipcut.errors import InputError
-from clipcut.paths import printable
+from clipcut.paths import check_writable, from_stored, printable
 from clipcut.progress import Advance
 
 if TYPE_CHECKING:
     from rich.progress import Progress
+
+    from clipcut.result import SearchResult
 
 _SECONDS_BETWEEN_LOG_LINES = 15
 _bars: "Progress | None" = None
@@ -35,8 +37,22 @@ def emit(data: bytes, output: Path | None = None) -> None:
 def check_outputs(*paths: Path | None) -> None:
     """Refuse a mistyped destination before the slow work, not after it."""
     for path in filter(None, paths):
+        if path.is_dir():
+            raise InputError(f"Cannot write {path}: it is a folder. Name a file.")
         if not path.parent.is_dir():
             raise InputError(f"Cannot write {path}: the folder {path.parent} does not exist.")
+        check_writable(path)
+
+
+def warn_if_gone(result: "SearchResult") -> None:
+    """Looks at a few of the hits' files, in clipcut's own collections."""
+    from clipcut.locations import why_gone
+
+    if result.rows.layout.schema.model:
+        some = result.rows.fields(result.positions[:: len(result.positions) // 16 + 1], ["path"])
+        paths = (from_stored(row["path"]) for row in some if row)
+        if gone := next((path for path in paths if os.path.isabs(path) and not os.path.exists(path)), None):
+            say(f"Warning: some hits have no file. {why_gone(gone)}")
 
 
 class _Messages(logging.Handler):

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from clipcut import cache, progress
+from clipcut import cache, process, progress
 from clipcut.arrays import Floats
 from clipcut.encoder.names import ModelName
 from clipcut.errors import InputError
@@ -35,6 +35,7 @@ class Encoder:
         with self._lock:
             if self._text_tower is None:
                 with progress.step(f"Loading {self.name}"):
+                    self._import_open_clip()
                     from clipcut.encoder.text_tower import TextTower
 
                     self._text_tower = TextTower(self.name)
@@ -45,10 +46,16 @@ class Encoder:
         with self._lock:
             if self._image_tower is None:
                 with progress.step(f"Loading {self.name}"):
+                    self._import_open_clip()
                     from clipcut.encoder.image_tower import ImageTower
 
                     self._image_tower = ImageTower(self.name)
             return self._image_tower
+
+    def _import_open_clip(self) -> None:
+        if self.name.is_plain:
+            with process.without_unused_imports():
+                import open_clip  # noqa: F401
 
     def prompt(self, prompt: str, templates: tuple[str, ...] = ("{}",)) -> Floats:
         """Unit vectors, one for each template. Where a template leaves the prompt no room, it stands bare."""

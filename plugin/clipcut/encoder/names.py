@@ -51,8 +51,17 @@ class ModelName:
     @property
     def dimension(self) -> int | None:
         """The vector length, where open_clip's own list of architectures gives it."""
-        config = _architectures().get(self.architecture.lower())
-        return json.loads(config.read_text())["embed_dim"] if config else None
+        return json.loads(self._config)["embed_dim"] if self._config else None
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether open_clip is known to run it without timm or transformers."""
+        return bool(self._config) and not re.search(r'"(timm|hf)_|multimodal', self._config)
+
+    @property
+    def _config(self) -> str:
+        path = _architectures().get(self.architecture.lower())
+        return path.read_text() if path else ""
 
 
 def parse_model(text: str) -> ModelName:

@@ -12,7 +12,8 @@ from clipcut import archives, progress
 from clipcut.errors import InputError
 from clipcut.export.formats import overview
 from clipcut.export.records import to_json
-from clipcut.locations import Location
+from clipcut.locations import Location, why_gone
+from clipcut.paths import check_writable
 from clipcut.result import SearchResult
 from clipcut.saved_cutoff import SavedCutoff
 from clipcut.tables import check_format, explained, read_json
@@ -56,6 +57,7 @@ def read_manifest(folder: Path) -> dict[str, Any] | None:
 def check_target(folder: Path) -> None:
     if os.path.lexists(folder / MANIFEST):
         raise InputError(f"{folder} already holds an exported set. Choose another folder, so that the two do not mix.")
+    check_writable(folder)
 
 
 def export_set(
@@ -76,9 +78,7 @@ def export_set(
         raise InputError("These rows have no `path` field, so there are no pictures to export.")
     locations = [Location.of(hit.fields) for hit in hits]
     if missing := [path for path in dict.fromkeys(each.path for each in locations) if not os.path.isfile(path)]:
-        raise InputError(
-            f"{len(missing):,} of the hits' files are gone, such as {missing[0]}. If they moved, ingest them again."
-        )
+        raise InputError(f"{len(missing):,} of the hits' files are gone. {why_gone(missing[0])}")
     common = os.path.commonpath([os.path.dirname(os.path.abspath(each.path)) for each in locations] or ["/"])
     root.mkdir(parents=True, exist_ok=True)
     files, written = [], list[Path]()

@@ -27,11 +27,11 @@ _LONG_NAMES = {
 @lru_cache(maxsize=4096)
 def class_key(label: str) -> str:
     """Equal for "tv/monitor", "TV monitor" and "tvmonitor"."""
-    return re.sub(r"[\s_/-]+", "", unicodedata.normalize("NFKC", label).casefold())
+    return re.sub(r"[\s_/-]+", "", unicodedata.normalize("NFKC", label).casefold()).rstrip(".")
 
 
 def transformation_name(text: str) -> str:
-    name = re.sub(r"[\s-]+", "_", text.strip().casefold())
+    name = re.sub(r"[\s-]+", "_", unicodedata.normalize("NFKC", text).strip().casefold()).rstrip(".")
     return _LONG_NAMES.get(name, name)
 
 

@@ -92,7 +92,8 @@ class Outcome:
         for each in self.shortfalls:
             limit = f"{'epsilon, ' * (self.epsilons.get(each.transformation) == each.threshold)}{each.threshold:.2f}"
             remarks.append(f"{len(each.images):,} images have no {each.transformation} copy within {limit}.")
-        return remarks + self.notes
+        origins = dict.fromkeys(f"{part.requirement.origin}, on {part.requirement.vif} VIF" for part in self.parts)
+        return [f"Thresholds: {'; '.join(origins)}.", *remarks, *self.notes]
 
     def document(self) -> dict[str, Any]:
         """As `--format json` prints it."""

@@ -37,8 +37,7 @@ def save_report(outcome: Outcome, path: str | PathLike[str]) -> None:
             }
             for (name, kind), curves in groupby(outcome.curves, _section)
         ]
-        origins = dict.fromkeys(f"{part.requirement.origin}, on {part.requirement.vif} VIF" for part in outcome.parts)
-        page = view.render("reliability.html", outcome=outcome, sections=sections, origins=origins)
+        page = view.render("reliability.html", outcome=outcome, sections=sections)
     Path(path).write_bytes(page.encode(errors="backslashreplace"))
 
 
@@ -94,5 +93,6 @@ def _marked(image: Image.Image, detections: Sequence[Detection], classes: set[st
         if each.mask:
             draw.bitmap((0, 0), Image.fromarray(masks.decode(each.mask) * 90).resize(image.size), fill=colour)
         draw.rectangle(box, outline=colour, width=2)
-        draw.text((box[0] + 3, box[1] + 2), printable(each.label)[:30], colour, stroke_width=1, stroke_fill="black")
+        if box[2] - box[0] > 6 * len(each.label):
+            draw.text((box[0] + 3, box[1] + 2), printable(each.label)[:30], colour, stroke_width=1, stroke_fill="black")
     return image

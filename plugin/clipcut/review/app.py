@@ -17,6 +17,7 @@ from clipcut.export.formats import FORMATS
 from clipcut.export.records import to_json
 from clipcut.export.sets import export_set
 from clipcut.report import view
+from clipcut.result import SearchResult
 from clipcut.review.session import Session
 from clipcut.saved_cutoff import SavedCutoff
 from clipcut.search import Searcher
@@ -33,12 +34,13 @@ _HEADERS = {
 }
 
 
-def create_app(searcher: Searcher, prompt: str, filter: str = "") -> FastAPI:
+def create_app(searcher: Searcher, start: SearchResult) -> FastAPI:
+    """Further searches keep the filter of `start`."""
     app = FastAPI(openapi_url=None)
     app.middleware("http")(_only_from_this_page)
     for kind in (ClipcutError, OSError):
         app.add_exception_handler(kind, _explain)
-    session, lock = Session(searcher.search(prompt, filter=filter, output_fields=())), threading.Lock()
+    session, lock = Session(start), threading.Lock()
 
     @contextmanager
     def current(search: str) -> Iterator[Session]:
@@ -65,7 +67,7 @@ def create_app(searcher: Searcher, prompt: str, filter: str = "") -> FastAPI:
     def new_search(prompt: Text) -> dict[str, Any]:
         nonlocal session
         with lock:
-            session = Session(searcher.search(prompt, filter=filter, output_fields=()))
+            session = Session(searcher.search(prompt, filter=start.filter, output_fields=()))
             return session.state()
 
     @app.post("/api/threshold")

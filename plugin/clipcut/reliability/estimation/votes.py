@@ -38,7 +38,9 @@ def read_pairs(path: Path, transformation: str | None) -> list[Shown]:
                 first_cell(row, ("img_name", *PATH_COLUMNS)),
                 first_cell(row, ("original", "original_name")),
             )
-            kind = first_cell({"given": wanted or ""} | row, ("transformation", "transformation_name", "given"))
+            kind = first_cell(
+                {"given": wanted} | row if wanted else row, ("transformation", "transformation_name", "given")
+            )
             shown = Shown(name, original, transformation_name(kind), change_in(row, False))
             if pairs.setdefault(name, shown) != shown:
                 raise InputError(f"an earlier line describes {name} differently.")

@@ -1,0 +1,81 @@
+"""Files that releases wrote, from drawn scenes under /frames. Every later release must open them. Never rewrite one."""
+
+import json
+import shutil
+import sqlite3
+from contextlib import closing
+
+import numpy as np
+import pytest
+
+from clipcut import SavedCutoff, Searcher, ingest_images
+from clipcut.errors import ClipcutError, InputError
+from clipcut.reliability import read_predictions
+from clipcut.reliability.images import originals_of
+from support import ROOT, run, stored_rows
+
+
+@pytest.fixture
+def samples(tmp_path, monkeypatch):
+    folder = shutil.copytree(ROOT / "tests/samples", tmp_path / "samples")
+    monkeypatch.setenv("CLIPCUT_DATA_DIR", str(folder / "labels-1"))
+    return folder
+
+
+def test_collection_1_is_read_and_extended(samples, scenes):
+    searcher = Searcher.open(database := samples / "collection-1.db")
+    rows = stored_rows(searcher)
+    assert len(rows) == 30
+    first = {"path": "/frames/fog/0.jpg", "folder": "/frames/fog", "width": 96, "height": 64, "camera": "front"}
+    assert rows[0].items() >= first.items()
+    assert "ViT-B-32-quickgelu/openai" in run("info", "--uri", database).stdout
+    assert ingest_images(database, "frames", scenes / "rain").stored == 16
+    kept = stored_rows(searcher, 'camera == "front"')
+    assert [row["id"] for row in kept] == [row["id"] for row in rows]
+    np.testing.assert_array_equal([row["vector"] for row in kept], [row["vector"] for row in rows])
+
+
+def test_cutoff_1_finds_the_hits_that_it_was_saved_with(samples):
+    result = Searcher.open(samples / "collection-1.db").search(SavedCutoff.load(samples / "cutoff-1.json"))
+    assert result.ids == [each["id"] for each in json.loads((samples / "set-1/manifest.json").read_text())["files"]]
+    assert [term.role for term in result.all_terms] == ["query", "versus"]
+
+
+def test_labels_1_are_found_again(samples):
+    searcher = Searcher.open(samples / "collection-1.db")
+    with closing(sqlite3.connect(samples / "labels-1/labels.sqlite")) as database, database:
+        database.execute("UPDATE labels SET collection = ?", [searcher.select().place])  # they go by its folder
+    result = searcher.refine("fog")
+    paths = [row["path"] for row in result.rows.fields(np.array(list(result.labels)), ["path"])]
+    assert list(result.labels.values()) == ["/fog/" in path for path in paths]
+    assert len(paths) == 8
+
+
+def test_manifest_1_lists_its_pictures(samples):
+    originals, left_out = originals_of(samples / "set-1", None)
+    assert (len(originals), left_out) == (len(list(samples.glob("set-1/**/*.jpg"))), {})
+    assert originals[0].pixels().shape == (64, 96, 3)
+
+
+def test_degraded_set_1_takes_predictions(samples):
+    (file := samples / "results.json").write_text(
+        '[{"image_id": 2, "category_id": 1, "bbox": [1, 2, 3, 4], "score": 1}]'
+    )
+    found = [[label for _, label, _ in rows] for rows in read_predictions(samples / "degraded-1", file).by_key.values()]
+    assert found[:2] == [[], ["person"]]
+
+
+def test_a_newer_version_is_refused(samples):
+    for name in ("cutoff-1.json", "set-1/manifest.json", "degraded-1/images.json"):
+        (samples / name).write_text((samples / name).read_text().replace('"version": 1', '"version": 2', 1))
+    for opening in (
+        lambda: SavedCutoff.load(samples / "cutoff-1.json"),
+        lambda: originals_of(samples / "set-1", None),
+        lambda: read_predictions(samples / "degraded-1", samples / "cutoff-1.json"),
+    ):
+        with pytest.raises(InputError, match="upgrade clipcut"):
+            opening()
+    with closing(sqlite3.connect(samples / "labels-1/labels.sqlite")) as database:
+        database.execute("PRAGMA user_version = 2")
+    with pytest.raises(ClipcutError, match="Upgrade clipcut"):
+        Searcher.open(samples / "collection-1.db").refine("fog")
