@@ -1,5 +1,6 @@
 import csv
 import io
+import os
 import shutil
 import socket
 import subprocess
@@ -8,7 +9,7 @@ import sys
 import pytest
 from PIL import Image
 
-from support import error_of, run, search
+from support import COMMAND, error_of, run, search
 
 
 def test_the_main_job(database, scenes):
@@ -104,3 +105,33 @@ def test_the_demo_compares_with_the_truth(tmp_path, scenes):
     drawn, _, right, *_ = next(line for line in done.stdout.splitlines() if line.startswith("snow")).split()[1:]
     assert int(drawn) == 60
     assert int(right) > 40
+
+
+def test_a_model_that_cannot_be_downloaded_gets_one_line(database, tmp_path):
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))  # and never listens
+        hub = {"HF_HUB_CACHE": str(tmp_path / "hub"), "HF_ENDPOINT": f"http://127.0.0.1:{unused.getsockname()[1]}"}
+        message = error_of("search", "a prompt that is not cached", env=os.environ | hub | {"NO_PROXY": "127.0.0.1"})
+    assert "must be downloaded once, and the Hugging Face hub cannot be reached" in message
+
+
+def test_a_reader_that_stops_early_gets_no_message(database):
+    with subprocess.Popen([*COMMAND, "info"], stdout=subprocess.PIPE, stderr=subprocess.PIPE) as command:
+        command.stdout.close()
+        assert command.stderr.read() == b""
+
+
+def test_the_command_leaves_out_imports_that_its_model_does_not_need_and_they_still_work():
+    script = """
+import sys
+from clipcut import process
+from clipcut.encoder import encoder_for, parse_model
+process.take_over()
+encoder_for(parse_model("ViT-B-32/openai")).text_tower.encode(["fog"])
+assert not {"timm", "transformers", "torch._dynamo"} & set(sys.modules)
+with process.without_unused_imports():
+    from torch._dynamo.exc import Unsupported
+    from torch._dynamo.utils import counters
+import timm
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)

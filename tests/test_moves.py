@@ -18,7 +18,7 @@ def test_rows_and_labels_follow_a_moved_folder(client, name, scenes, tmp_path):
     before, refined = stored_rows(searcher), searcher.refine("fog", label=lambda id: id % 2 == 0, budget=5)
 
     new = old.rename(tmp_path / "new")
-    with pytest.raises(InputError, match="No row under"):
+    with pytest.raises(InputError, match="0 have their file under"):
         ingest_images(client, name, scenes / "rain", moved_from=old)
     report = ingest_images(client, name, new, moved_from=old)
     assert (report.moved, report.stored) == (len(before), 0)

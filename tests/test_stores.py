@@ -7,6 +7,7 @@ import pytest
 from pymilvus import DataType, MilvusClient
 
 from clipcut import ClipcutError, Searcher
+from clipcut.errors import InputError
 from support import assert_complete, clustered, make_collection
 
 ROUTES = ["lite files", "lite api", "server", "server snapshot"]
@@ -228,3 +229,14 @@ def test_another_database(live, request, tmp_path):
     finally:
         live.client.drop_collection(live.name)
         home.drop_database(live.name)
+
+
+def test_a_filter_on_a_mistyped_dynamic_field_is_refused(client, name):
+    vectors, query, _ = clustered(60)
+    make_collection(client, name, vectors)
+    searcher = Searcher(client, name)
+    with pytest.raises(InputError, match=r"no row has a field 'camra'. Rows have: .*camera"):
+        searcher.search(query, filter='camra == "front" and n > 3')
+    with pytest.raises(InputError, match="Text needs quotes"):
+        searcher.search(query, filter="camera == front")
+    assert searcher.search(query, filter='camera == "a b" and not (n in [7])').total == 0

@@ -1,6 +1,7 @@
 """Follows a folder that was moved or renamed, without embedding its pictures again."""
 
 import os
+from dataclasses import dataclass
 
 from clipcut import progress
 from clipcut.errors import InputError
@@ -8,42 +9,64 @@ from clipcut.label_book import move_labels
 from clipcut.paths import from_stored
 from clipcut_ingest.changes import under
 from clipcut_ingest.rows import Row, new_row, part_of
-from clipcut_ingest.sources import Listing
+from clipcut_ingest.sources import File, Listing
 from clipcut_ingest.target import Target
 
 
 def follow_move(old: str, listing: Listing, target: Target) -> int:
-    """Give the rows under `old` their files' new paths, and return how many that were.
+    """Give the rows under `old` their new paths, and return how many that were.
 
-    They keep their old size and time, so a file that also changed is still embedded again.
+    They keep their old size and time, so a file that also changed is embedded again, and a deleted one can be pruned.
     """
     if len(listing.folders) != 1:
         raise InputError("--moved-from takes one source: the folder's new place.")
-    old, (new,) = os.path.realpath(os.path.expanduser(old)), listing.folders
-    if old == new:
-        raise InputError(f"{new} cannot have moved from itself. Give the folder's earlier path as --moved-from.")
-    moved, known = 0, 0
+    move = _Move(os.path.realpath(os.path.expanduser(old)), listing.folders[0], listing)
+    if move.old == move.new:
+        raise InputError(f"{move.new} cannot have moved from itself. Give its earlier path as --moved-from.")
+    with progress.step("Looking for the moved files"):
+        rows = (row for each in under(move.old) for row in target.known(each, ["path", "size", "row"]))
+        arrived = [move.has_arrived(row) for row in rows if move.concerns(row)]
+    if not arrived and any(next(target.known(each, ["id"]), None) for each in under(move.new)):
+        return 0  # the same command again
+    if not arrived or sum(arrived) < len(arrived) / 2:
+        raise InputError(
+            f"Of {len(arrived):,} rows under {move.old}, {sum(arrived):,} have their file under {move.new}. "
+            "Check both paths; `clipcut search` shows the stored ones."
+        )
     # A file's last row goes last, since it marks the file as complete.
-    filters = [f"({each}) and parts {sign} 0" for sign in ("==", ">") for each in under(old)]
-    with progress.step("Following the move") as advance:
-        for rows in (page for each in filters for page in target.pages_with_vectors(each)):
-            renamed = {row["id"]: at_new for row in rows if (at_new := _renamed(row, old, new, listing))}
-            if renamed:
+    filters = [f"({each}) and parts {sign} 0" for sign in ("==", ">") for each in under(move.old)]
+    with progress.step("Following the move", len(arrived)) as advance:
+        for page in (page for each in filters for page in target.pages_with_vectors(each)):
+            if renamed := {row["id"]: move.renamed(row) for row in page if move.concerns(row)}:
                 target.writer.put(list(renamed.values()))
                 move_labels(target.place, {key: row["id"] for key, row in renamed.items()})
                 target.writer.delete(list(renamed))
-            moved, known = moved + len(renamed), known + len(rows)
-            advance(len(rows))
-    # With nothing left under the old path, this may be the same command again.
-    if not moved and (known or not any(next(target.known(each, ["id"]), None) for each in under(new))):
-        raise InputError(f"No row under {old} has its file under {new}. `clipcut search` shows the stored paths.")
-    return moved
+                advance(len(renamed))
+    return len(arrived)
 
 
-def _renamed(row: Row, old: str, new: str, listing: Listing) -> Row | None:
-    path = from_stored(row["path"])
-    file = listing.files.get(os.path.join(new, os.path.relpath(path, old)))
-    if not file or "row" in row or path in listing.files:  # a ready-made vector belongs to its file of vectors
-        return None
-    fresh = new_row(file, part_of(row))
-    return row | {name: fresh[name] for name in ("id", "path", "folder", "file_id")}
+@dataclass(frozen=True)
+class _Move:
+    old: str
+    new: str
+    listing: Listing
+
+    def concerns(self, row: Row) -> bool:
+        """Not a ready-made vector, which belongs to its file of vectors, nor a file that stayed behind."""
+        path = from_stored(row["path"])
+        has_left = self._new_path(row) in self.listing.files or not os.path.exists(path)
+        return "row" not in row and path not in self.listing.files and has_left
+
+    def has_arrived(self, row: Row) -> bool:
+        file = self.listing.files.get(self._new_path(row))
+        return file is not None and file.size == row["size"]
+
+    def renamed(self, row: Row) -> Row:
+        return row | new_row(File(self._new_path(row), row["size"], row["mtime_ns"]), part_of(row)) | _kept(row)
+
+    def _new_path(self, row: Row) -> str:
+        return os.path.join(self.new, os.path.relpath(from_stored(row["path"]), self.old))
+
+
+def _kept(row: Row) -> Row:
+    return {name: row[name] for name in ("width", "height", "parts")}

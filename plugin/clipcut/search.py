@@ -26,7 +26,7 @@ from clipcut.store.layout import Layout
 from clipcut.store.live import LiveStore
 from clipcut.store.local import LocalStore
 from clipcut.store.opening import store_at, store_of_client
-from clipcut.store.rows import Store
+from clipcut.store.rows import Store, check_filter_names
 
 
 class Searcher:
@@ -187,6 +187,8 @@ class Searcher:
     def select(self, filter: str = "", partitions: Sequence[str] = ()) -> Selection:
         """The rows that a search with this filter and these partitions would read now."""
         rows = self._store.select(filter or "", _listed(partitions))
+        if filter and not len(rows.keys):
+            check_filter_names(self._store, filter)
         model = model_for(rows.layout.schema, self._model)
         return Selection(rows, model, filter or "", _listed(partitions), self.as_of, self._place or self._store.place)
 

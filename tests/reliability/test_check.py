@@ -96,6 +96,12 @@ def test_a_mistyped_class_is_never_satisfied(images, tmp_path):
     assert (renamed.verdict, renamed.parts[0].baseline) == ("satisfied", {"precision": 1, "recall": 1})
 
 
+def test_accuracy_is_not_satisfied_on_a_handful_of_positives(tmp_path):
+    folder, requirements = planted.write_textures(tmp_path, 30), generate("classification", "brightness", "car")
+    few, many = (check(requirements, folder, lambda i, n=n: "bus" if i.width % n else "car") for n in (6, 2))
+    assert (few.verdict, many.verdict) == ("inconclusive", "satisfied")
+
+
 def test_correctness_of_a_classifier_from_a_table_of_labels(tmp_path):
     folder = planted.write_textures(tmp_path / "images", 33)
     (labels := tmp_path / "labels.csv").write_text(

@@ -172,8 +172,8 @@ def test_the_three_verdicts_and_the_margin():
 
 
 def test_little_evidence_is_inconclusive():
-    assert "only 20 images" in verdict_on(np.ones(20, bool)).reason
-    assert "only 2 independent" in verdict_on(np.ones(200, bool), np.arange(200) // 100).reason
+    assert "images: 20," in verdict_on(np.ones(20, bool)).reason
+    assert "drives: 2," in verdict_on(np.ones(200, bool), np.arange(200) // 100).reason
     assert verdict_on(np.arange(200) < 20, np.arange(200) // 10).verdict == "inconclusive"
 
 

@@ -1,4 +1,4 @@
-"""`clipcut collections`, `info`, `drop` and `doctor`."""
+"""`clipcut collections`, `info`, `drop`, `cache` and `doctor`."""
 
 import platform
 from collections.abc import Callable
@@ -24,12 +24,10 @@ def _rows(info: catalog.CollectionInfo) -> str:
 
 def collections(uri: options.Uri = DEFAULT_URI, token: options.Token = "") -> None:
     """List the collections, with their row counts and models."""
-    client = connect(uri, token)
-    names = catalog.collection_names(client)
-    for name in names:
-        found = catalog.collection_info(client, name)
-        _line(name, f"{_rows(found):>12}  {found.schema.model or 'no model recorded'}")
-    if not names:
+    infos = catalog.infos_at(uri, token)
+    for found in infos:
+        _line(found.schema.name, f"{_rows(found):>12}  {found.schema.model or 'no model recorded'}")
+    if not infos:
         terminal.say("There are no collections. Make one with `clipcut ingest`.")
 
 
@@ -37,7 +35,7 @@ def info(
     uri: options.Uri = DEFAULT_URI, token: options.Token = "", collection: options.Collection = DEFAULT_COLLECTION
 ) -> None:
     """Show a collection's rows, model, preprocessing, format and fields."""
-    found = catalog.collection_info(connect(uri, token), collection)
+    (found,) = catalog.infos_at(uri, token, collection)
     schema = found.schema
     _line("collection", schema.name)
     _line("rows", _rows(found))
@@ -57,20 +55,19 @@ def drop(
     collection: options.Collection = DEFAULT_COLLECTION,
 ) -> None:
     """Delete a collection. The image files stay."""
-    client, name = connect(uri, token), collection if name is None else name
-    found = catalog.collection_info(client, name)
+    (found,) = catalog.infos_at(uri, token, name := collection if name is None else name)
     if not yes:
         typer.confirm(f"Delete collection {name!r} (rows: {_rows(found)}) from {shown(uri)}?", abort=True, err=True)
     if path := embedded_path(uri):
         from clipcut.store.embedded import forget_copies
 
         forget_copies(path, "", name)
-    catalog.drop_collection(client, name)
+    catalog.drop_collection(connect(uri, token), name)
     terminal.say(f"Deleted {name!r}.")
 
 
 def cache(clear: Annotated[bool, typer.Option("--clear", help="Delete everything in it.")] = False) -> None:
-    """Show or clear the cache of prompt vectors, vocabularies and copies of embedded collections."""
+    """Show or clear the cache of prompt vectors, copies of embedded collections and checks' predictions."""
     from clipcut import cache as entries
 
     if clear:

@@ -1,5 +1,6 @@
 """The `clipcut` command, and the one place where errors become messages."""
 
+import errno
 import gc
 import sys
 from typing import Annotated
@@ -10,6 +11,13 @@ import clipcut
 from clipcut import process, progress
 from clipcut.cli import admin, check, demo, evaluate, ingest, labelling, requirements, search, terminal
 from clipcut.errors import ClipcutError
+
+_REMEDIES: dict[int | None, str] = {
+    errno.EROFS: ". Work in a folder that you can write to.",
+    errno.EACCES: ". Change its permissions, or choose another place.",
+    errno.ENOSPC: ". Free some space, and run the command again.",
+    errno.ENOENT: ". Check the path.",
+}
 
 # Typer's own tracebacks can show local variables, a token among them.
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, add_completion=False)
@@ -60,7 +68,8 @@ def main() -> None:
         terminal.say(f"Error: {error}")
         sys.exit(1)
     except OSError as error:
-        terminal.say(f"Error: {error.strerror or error}" + (f": {error.filename}" if error.filename else ""))
+        cause = f"{error.strerror or error}" + (f": {error.filename}" if error.filename else "")
+        terminal.say(f"Error: {cause}{_REMEDIES.get(error.errno, '')}")
         sys.exit(1)
     finally:
         gc.freeze()

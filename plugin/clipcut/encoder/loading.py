@@ -7,11 +7,13 @@ from typing import Any, Literal
 
 import open_clip
 import torch
-from huggingface_hub import try_to_load_from_cache
 from safetensors.torch import load_file
 
+from clipcut.encoder.hub import cached_file
 from clipcut.encoder.names import FOLDER_PREFIX, HUB_PREFIX, ModelName
 from clipcut.errors import ClipcutError, ModelError, first_line
+
+_WEIGHT_FILES = ("open_clip_model.safetensors", "open_clip_pytorch_model.bin")
 
 # The model is built empty on purpose, and filled in just afterwards.
 logging.getLogger("open_clip.factory").addFilter(lambda record: "initialized randomly" not in str(record.msg))
@@ -81,8 +83,8 @@ def _checkpoint(name: ModelName, published: dict[str, Any]) -> str:
         tags = ", ".join(open_clip.list_pretrained_tags_by_model(name.architecture)) or "none"
         raise ModelError(f"{name.architecture} has no weights called {name.weights!r}. It has: {tags}.")
     repository, _, filename = published.get("hf_hub", "").rpartition("/")
-    on_disk = repository and try_to_load_from_cache(repository, filename or "open_clip_model.safetensors")
-    return on_disk if on_disk and isinstance(on_disk, str) else open_clip.download_pretrained(published)
+    on_disk = repository and cached_file(repository, [filename] if filename else _WEIGHT_FILES)
+    return on_disk or open_clip.download_pretrained(published)
 
 
 @contextmanager

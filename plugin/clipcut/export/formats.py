@@ -26,6 +26,8 @@ def summary(result: SearchResult) -> str:
     text = f"{len(result.positions):,} of {result.total - result.left_out:,} rows match {subject!r}"
     if len(result.positions) and not result.terms:
         text += f" (distance at most {cutoff.threshold:.4f}, method {cutoff.method})"
+    if result.filter and not result.total:
+        return f"{text}: no row satisfies the filter {result.filter!r}."
     sentences = [f"{text}."]
     for term in result.all_terms:
         whose = f"{term.prompt!r}, {(term.distances <= term.cutoff.threshold).sum():,} rows: " if result.terms else ""

@@ -1,6 +1,7 @@
 """Hugging Face detectors and timm classifiers, each in float32 with its own preprocessing."""
 
 import hashlib
+import os
 from collections import Counter
 from collections.abc import Sequence
 from importlib.metadata import version
@@ -9,9 +10,10 @@ from typing import Any
 import torch
 from PIL import Image
 
+from clipcut.encoder.hub import cached_file
 from clipcut.encoder.kernels import fast_linears
 from clipcut.encoder.loading import best_device
-from clipcut.errors import ComponentError, first_line
+from clipcut.errors import ClipcutError, ComponentError, first_line
 from clipcut.reliability.components import Component
 
 _IMAGENET_CARS = (407, 436, 468, 511, 609, 627, 656, 661, 751, 817)  # the ten of the ICSE 2022 experiment
@@ -21,11 +23,15 @@ def load_model(name: str, task: str) -> Component:
     if task == "segmentation":
         raise ComponentError(f"{name} would run as a detector, without masks. Give a component as module:function.")
     try:
+        if "/" in name and ":" not in name and not os.path.exists(name):
+            cached_file(name, ["config.json"])
         return Classifier(name) if task == "classification" else Detector(name)
+    except ClipcutError:
+        raise
     except Exception as error:  # the libraries pass on whatever the hub or torch raised
         kind = "timm classifier" if task == "classification" else "Hugging Face detector"
         raise ComponentError(
-            f"Cannot load {name} as a {kind}: {first_line(error).rstrip('.')}. Check the name and the network. "
+            f"Cannot load {name} as a {kind}: {first_line(error).partition('. ')[0].rstrip('.')}. Check the name. "
             "Your own code is given as module:function."
         ) from error
 

@@ -69,7 +69,8 @@ class Outcome:
         return list(dict.fromkeys(each.subtask for each in violated if each.subtask))
 
     def summary(self) -> str:
-        text = f"{self.verdict.capitalize()}, with a margin of {self.settings.margin:g}, on {self.images:,} images."
+        images = f"{self.images:,} image{'s' * (self.images != 1)}"
+        text = f"{self.verdict.capitalize()}, with a margin of {self.settings.margin:g}, on {images}."
         measured = [part for part in self.parts if part.distance is not None]
         if shown := [part for part in measured if part.verdict == self.verdict] or measured:
             worst = max(shown, key=lambda part: part.distance or 0)

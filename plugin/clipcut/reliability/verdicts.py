@@ -108,21 +108,24 @@ def _decide(comparison: Comparison, lower: float | None, upper: float | None, ma
     if not comparison.references:
         return "inconclusive", f"The reference has no {requirement.label or 'object of one of the classes'}."
     if counted < MIN_REFERENCES:
-        return "inconclusive", f"There are only {counted} {what}; a verdict needs {MIN_REFERENCES}."
+        return "inconclusive", _too_few(what, counted, MIN_REFERENCES)
     if (independent := len(np.unique(groups))) < MIN_GROUPS:
-        return (
-            "inconclusive",
-            f"There are only {independent} independent images or drives; a verdict needs {MIN_GROUPS}.",
-        )
+        return "inconclusive", _too_few("independent images or drives", independent, MIN_GROUPS)
     if (easy := comparison.baseline_images) is not None and easy < MIN_GROUPS:
-        return "inconclusive", f"Only {easy} images have a copy within epsilon; a verdict needs {MIN_GROUPS}."
+        return "inconclusive", _too_few("images with a copy within epsilon", easy, MIN_GROUPS)
     if lower is None or upper is None:
         return "inconclusive", "The metric is undefined, since nothing reached this step."
+    if upper <= margin and comparison.references < MIN_GROUPS:  # accuracy would hide the loss of them all
+        return "inconclusive", _too_few(f"images of {requirement.label}", comparison.references, MIN_GROUPS)
     if upper <= margin:
         return "satisfied", ""
     if lower > margin:
         return "violated", ""
     return "inconclusive", "The interval holds the margin. More images narrow it."
+
+
+def _too_few(what: str, count: int, needed: int) -> str:
+    return f"Too few {what}: {count}, where a verdict needs {needed}."
 
 
 def _resamples(groups: Ints, settings: Settings) -> Iterator[Floats]:

@@ -1,8 +1,9 @@
 """Listing, describing and dropping collections."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 
-from clipcut.store.connection import REQUEST_TIMEOUT, Client, explained, is_lite
+from clipcut.store.connection import REQUEST_TIMEOUT, Client, check_embedded, connect, embedded_path, explained, is_lite
 from clipcut.store.layout import Schema, missing_collection, schema_from_description
 
 
@@ -39,6 +40,19 @@ def collection_info(client: Client, name: str) -> CollectionInfo:
             return CollectionInfo(schema, None)
         counted = client.query(name, output_fields=["count(*)"], consistency_level="Strong", timeout=REQUEST_TIMEOUT)
         return CollectionInfo(schema, counted[0]["count(*)"])
+
+
+def infos_at(uri: str, token: str, name: str | None = None) -> list[CollectionInfo]:
+    """Of one collection or of all. An embedded database is read from its files, since its engine loads every row."""
+    if path := embedded_path(uri):
+        from clipcut.store.lite_files import LiteFiles, UnreadableFiles, collection_names_in
+
+        check_embedded(path)
+        with suppress(UnreadableFiles):
+            found = [LiteFiles.find(path, "", each) for each in (collection_names_in(path) if name is None else [name])]
+            return [CollectionInfo(files.schema(), files.count()) for files in found]
+    client = connect(uri, token)
+    return [collection_info(client, each) for each in (collection_names(client) if name is None else [name])]
 
 
 def drop_collection(client: Client, name: str) -> None:

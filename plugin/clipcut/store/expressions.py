@@ -1,11 +1,13 @@
 """Values written into Milvus filter expressions, so that text stays text."""
 
+import re
 from collections.abc import Iterable
 
 from clipcut.errors import InputError
 
 # Not JSON's escapes: Milvus Lite refuses \uXXXX, \b and \f, and both engines take those characters raw.
 _ESCAPES = str.maketrans({"\\": "\\\\", '"': '\\"', "\n": "\\n", "\r": "\\r"})
+_KEYWORDS = {"and", "or", "not", "in", "like", "is", "null", "true", "false", "exists", "iso", "interval"}
 
 
 def literal(value: int | str) -> str:
@@ -24,6 +26,13 @@ def starts_with(field: str, prefix: str) -> str:
 def all_of(*conditions: str) -> str:
     given = [condition for condition in conditions if condition.strip()]
     return given[0] if len(given) == 1 else " and ".join(f"({condition})" for condition in given)
+
+
+def names_in(filter: str) -> list[str]:
+    """The fields that a filter reads."""
+    bare = re.sub(r""""(\\.|[^"\\])*"|'(\\.|[^'\\])*'""", "", filter)
+    words = re.findall(r"(?<![\w.$])[A-Za-z_]\w*\b(?!\s*\()", bare)
+    return [word for word in dict.fromkeys(words) if word.lower() not in _KEYWORDS]
 
 
 def bad_filter(filter: str, cause: str) -> InputError:

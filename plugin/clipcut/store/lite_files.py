@@ -6,7 +6,7 @@ The layout is Lite's own, so only the format versions below are read. Others go 
 import json
 import os
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -28,6 +28,10 @@ class UnreadableFiles(Exception):
     """The files are of a kind that only Milvus Lite can read, or it rewrote them during the read."""
 
 
+def collection_names_in(home: Path) -> list[str]:
+    return sorted(path.parent.name for path in home.glob("collections/*/schema.json"))
+
+
 @dataclass(frozen=True)
 class LiteFiles:
     folder: Path
@@ -35,7 +39,7 @@ class LiteFiles:
     @classmethod
     def find(cls, root: Path, database: str, name: str) -> "LiteFiles":
         home = root if database in ("", "default") else root / "databases" / database
-        existing = [path.parent.name for path in home.glob("collections/*/schema.json")]
+        existing = collection_names_in(home)
         if name not in existing and (home / "aliases.json").exists():
             name = json.loads((home / "aliases.json").read_bytes()).get(name, name)
         if name not in existing:
@@ -73,9 +77,18 @@ class LiteFiles:
 
     def blocks(self, layout: Layout) -> Iterator[Block]:
         """The live rows. A block is valid only once the iteration has ended without an error."""
+        with self._unchanged() as manifest:
+            yield from self._blocks(manifest, layout)
+
+    def count(self) -> int:
+        with self._unchanged() as manifest:
+            return int(self._live(manifest, self.schema().key.name, *self._log()).sum())
+
+    @contextmanager
+    def _unchanged(self) -> Iterator[dict[str, Any]]:
         manifest = self._manifest()
         try:
-            yield from self._blocks(manifest, layout)
+            yield manifest
         except (FileNotFoundError, pa.ArrowException) as error:
             if self._manifest() == manifest:
                 raise StoreError(f"The files in {self.folder} are damaged: {first_line(error)}") from error
@@ -85,16 +98,9 @@ class LiteFiles:
     def _blocks(self, manifest: dict[str, Any], layout: Layout) -> Iterator[Block]:
         import pyarrow.parquet as pq
 
-        def listed(kind: str) -> list[tuple[str, Path]]:
-            partitions = manifest["partitions"].items()
-            return [(name, self.folder / "partitions" / name / f) for name, of in partitions for f in of.get(kind, [])]
-
-        schema, segments = layout.schema, listed("data_files")
+        schema, segments = layout.schema, self._listed(manifest, "data_files")
         logged, logged_deletes = self._log()
-        versions = [schema.key.name, "_seq"]
-        deleted = [pq.ParquetFile(path).read(versions) for _, path in listed("delta_files")] + logged_deletes
-        written = [pq.ParquetFile(path).read(versions) for _, path in segments] + logged
-        live, at = _newest(deleted, written, schema.key.name), 0
+        live, at = self._live(manifest, schema.key.name, logged, logged_deletes), 0
         scalars = [each.name for each in schema.scalars] + [DYNAMIC_COLUMN] * schema.dynamic
 
         def batches() -> Iterator[tuple[Any, pa.Table]]:
@@ -113,6 +119,19 @@ class LiteFiles:
             present = column.is_valid().to_numpy(zero_copy_only=False)
             vectors[present] = column.flatten().to_numpy(zero_copy_only=False).reshape(-1, layout.dimension)
             yield table.select(scalars).append_column(PARTITION_COLUMN, partitions).filter(kept), unit(vectors[kept])
+
+    def _listed(self, manifest: dict[str, Any], kind: str) -> list[tuple[str, Path]]:
+        partitions = manifest["partitions"].items()
+        return [(name, self.folder / "partitions" / name / f) for name, of in partitions for f in of.get(kind, [])]
+
+    def _live(self, manifest: dict[str, Any], key: str, logged: list[pa.Table], deletes: list[pa.Table]) -> Bools:
+        import pyarrow.parquet as pq
+
+        deleted, written = (
+            [pq.ParquetFile(path).read([key, "_seq"]) for _, path in self._listed(manifest, kind)]
+            for kind in ("delta_files", "data_files")
+        )
+        return _newest(deleted + deletes, written + logged, key)
 
     def _log(self) -> tuple[list[pa.Table], list[pa.Table]]:
         """The inserts and the deletes that are not yet flushed."""

@@ -63,7 +63,7 @@ class Reader:
         try:
             rows = self.query(self._selecting(condition), ["count(*)"], strong)
         except StoreError as error:
-            if self.filter.strip() and any(word in str(error) for word in ("query plan", "expression", "column")):
+            if self.filter.strip() and any(word in str(error) for word in ("query plan", "expr", "column")):
                 raise bad_filter(self.filter, str(error).partition(": ")[2]) from error
             raise
         return rows[0]["count(*)"]

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clipcut.arrays import Floats, Ints
+from clipcut.store.expressions import bad_filter, literal, names_in
 from clipcut.store.layout import Layout
 
 if TYPE_CHECKING:
@@ -48,6 +49,18 @@ class Store(Protocol):
     def select(self, filter: str = "", partitions: Sequence[str] = ()) -> Rows: ...
 
     def snapshot(self) -> "LocalStore": ...
+
+
+def check_filter_names(store: Store, filter: str) -> None:
+    """For a filter that admits nothing. With dynamic fields, Milvus takes a mistyped name for one that rows lack."""
+    schema = store.describe().schema
+    declared = [each.name for each in schema.scalars]
+    for name in names_in(filter) if schema.dynamic else ():
+        if name not in declared and not len(store.select(f"exists $meta[{literal(name)}]").keys):
+            rows = store.select()
+            if some := rows.fields(np.arange(0, len(rows.keys), len(rows.keys) // 50 + 1), ["*"]):
+                known = ", ".join(dict.fromkeys(each for row in some for each in row))
+                raise bad_filter(filter, f"no row has a field {name!r}. Rows have: {known}")
 
 
 def key_array(keys: Sequence[Key], layout: Layout) -> Keys:
