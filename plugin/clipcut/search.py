@@ -22,6 +22,7 @@ from clipcut.result import Role, SearchResult
 from clipcut.saved_cutoff import SavedCutoff
 from clipcut.selection import Selection, with_fields
 from clipcut.store.connection import REQUEST_TIMEOUT, Client
+from clipcut.store.expressions import checked
 from clipcut.store.layout import Layout
 from clipcut.store.live import LiveStore
 from clipcut.store.local import LocalStore
@@ -117,7 +118,7 @@ class Searcher:
             result = self.select(filter, partitions).apply(query)
         else:
             if approximate and isinstance(self._store, LiveStore):
-                reader = self._store.reader(filter or "", _listed(partitions))
+                reader = self._store.reader(checked(filter), _listed(partitions))
                 model = model_for(reader.layout.schema, self._model)
                 result = search_approximately(reader, model, self._store.place, query, method, prefer)
             result = result or self.select(filter, partitions).combine([("query", query), *parts], method, prefer)
@@ -186,7 +187,7 @@ class Searcher:
 
     def select(self, filter: str = "", partitions: Sequence[str] = ()) -> Selection:
         """The rows that a search with this filter and these partitions would read now."""
-        rows = self._store.select(filter or "", _listed(partitions))
+        rows = self._store.select(checked(filter), _listed(partitions))
         if filter and not len(rows.keys):
             check_filter_names(self._store, filter)
         model = model_for(rows.layout.schema, self._model)

@@ -12,6 +12,8 @@ from clipcut.cli import options, terminal
 from clipcut.defaults import DEFAULT_COLLECTION, DEFAULT_MODEL, DEFAULT_URI
 from clipcut.errors import InputError
 
+MAX_LIST_BYTES = 2**29
+
 
 def ingest(
     sources: Annotated[
@@ -86,5 +88,7 @@ def ingest(
 
 def _listed_paths() -> list[str]:
     """One path a line or, as `find -print0` writes them, separated by NUL."""
-    data = sys.stdin.buffer.read().removeprefix(b"\xef\xbb\xbf")
+    data = sys.stdin.buffer.read(MAX_LIST_BYTES + 1).removeprefix(b"\xef\xbb\xbf")
+    if len(data) > MAX_LIST_BYTES:
+        raise InputError(f"The list of paths is past the limit of {MAX_LIST_BYTES // 2**20} MB. Ingest it in parts.")
     return [os.fsdecode(path) for path in (data.split(b"\0") if b"\0" in data else data.splitlines()) if path.strip()]

@@ -11,6 +11,8 @@ from clipcut.reliability.requirements import Requirement
 from clipcut.reliability.settings import Settings
 from clipcut.reliability.verdicts import Part, Verdict, conjunction
 
+_CLEARLY_CHANGED = 0.3
+
 
 @dataclass(frozen=True)
 class Curve:
@@ -93,6 +95,9 @@ class Outcome:
         for each in self.shortfalls:
             limit = f"{'epsilon, ' * (self.epsilons.get(each.transformation) == each.threshold)}{each.threshold:.2f}"
             remarks.append(f"{len(each.images):,} images have no {each.transformation} copy within {limit}.")
+        for name, epsilon in self.epsilons.items():
+            if epsilon > _CLEARLY_CHANGED:
+                remarks.append(f"Epsilon for {name} is {epsilon:.2f}, so its baseline is itself clearly degraded.")
         origins = dict.fromkeys(f"{part.requirement.origin}, on {part.requirement.vif} VIF" for part in self.parts)
         return [f"Thresholds: {'; '.join(origins)}.", *remarks, *self.notes]
 

@@ -5,6 +5,8 @@ from collections.abc import Iterable
 
 from clipcut.errors import InputError
 
+MAX_FILTER_CHARACTERS = 4_000_000  # a list of about 200,000 ids
+
 # Not JSON's escapes: Milvus Lite refuses \uXXXX, \b and \f, and both engines take those characters raw.
 _ESCAPES = str.maketrans({"\\": "\\\\", '"': '\\"', "\n": "\\n", "\r": "\\r"})
 _KEYWORDS = {"and", "or", "not", "in", "like", "is", "null", "true", "false", "exists", "iso", "interval"}
@@ -26,6 +28,13 @@ def starts_with(field: str, prefix: str) -> str:
 def all_of(*conditions: str) -> str:
     given = [condition for condition in conditions if condition.strip()]
     return given[0] if len(given) == 1 else " and ".join(f"({condition})" for condition in given)
+
+
+def checked(filter: str | None) -> str:
+    """A user's filter."""
+    if len(filter or "") > MAX_FILTER_CHARACTERS:
+        raise InputError(f"The filter is past the limit of {MAX_FILTER_CHARACTERS:,} characters. Filter on a field.")
+    return filter or ""
 
 
 def names_in(filter: str) -> list[str]:
