@@ -29,21 +29,23 @@ def forget_labels():
 
 
 def ingest():
-    def peer():
+    def insert():
         return process(sys.executable, HERE / "plain_insert.py", URI if URI == SERVER else new_path(".db"), file)[0]
+
+    peer = insert if ROWS <= 100_000 else None  # it would add ten minutes
 
     file, case = inputs.vector_file(ROWS), f"{PLACE} ingest, ready-made vectors"
     if wanted(case):
         process(*CLIPCUT, "drop", "--yes", *AT, ok=(0, 1))
     command(case, "ingest", file, "--model", DEFAULT_MODEL, *AT, peer=peer)
+    Searcher.from_vectors(np.ones((1, 512))).search("fog")  # caches the prompt
+    command(f"{PLACE} search, repeated prompt, first after a write", "search", "fog", *AT)
     command(f"{PLACE} ingest, unchanged", "ingest", file, "--model", DEFAULT_MODEL, *AT)
 
 
 def commands():
     peer = cache(lambda: process(sys.executable, HERE / "plain_search.py", URI, NAME, "fog")[0])
     answers = ("--answers", inputs.label_file(ROWS))
-    Searcher.from_vectors(np.ones((1, 512))).search("fog")
-    command(f"{PLACE} search, repeated prompt, first after a write", "search", "fog", *AT)
     command(f"{PLACE} search, repeated prompt", "search", "fog", *AT, repeat=True, peer=peer)
     command(f"{PLACE} search, new prompt", "search", new_prompt, *AT, repeat=True, peer=peer)
     for option, ending in (("--output", ".csv"), ("--plot", ".png"), ("--report", ".html"), ("--copy-to", "")):
@@ -94,20 +96,20 @@ def calls():
 
     SavedCutoff.of(result).save("cutoff.json")
     for case, work in {
-        "search, paper": lambda: searcher.search(new_prompt(), method="paper"),
-        "search, filter": lambda: searcher.search("fog", filter=f"row < {ROWS // 2}"),
-        "search, and not": lambda: searcher.search("fog", and_=["road"], not_=["night"]),
-        "search, dedupe and cap": lambda: searcher.search("fog", dedupe=True, max_per={"folder": 100}),
-        "search, approximate": lambda: searcher.search("fog", approximate=True),
-        "search, SavedCutoff": lambda: searcher.search(SavedCutoff.load("cutoff.json")),
-        "search_many, 8 prompts": lambda: searcher.search_many([new_prompt() for _ in range(8)]),
-        "select": searcher.select,
-        "iter_hits": lambda: sum(1 for _ in result.iter_hits()),
-        "save_plot": lambda: clipcut.save_plot(result, "plot.png"),
-        "save_report": lambda: clipcut.save_report(result, "report.html"),
-        "export_set, links": lambda: clipcut.export_set(result, new_path(), link=True),
+        "search(), paper": lambda: searcher.search(new_prompt(), method="paper"),
+        "search(), filter": lambda: searcher.search("fog", filter=f"row < {ROWS // 2}"),
+        "search(), and, not": lambda: searcher.search("fog", and_=["road"], not_=["night"]),
+        "search(), dedupe and cap": lambda: searcher.search("fog", dedupe=True, max_per={"folder": 100}),
+        "search(), approximate": lambda: searcher.search("fog", approximate=True),
+        "search(), SavedCutoff": lambda: searcher.search(SavedCutoff.load("cutoff.json")),
+        "search_many(), 8 prompts": lambda: searcher.search_many([new_prompt() for _ in range(8)]),
+        "select()": searcher.select,
+        "iter_hits()": lambda: sum(1 for _ in result.iter_hits()),
+        "save_plot()": lambda: clipcut.save_plot(result, "plot.png"),
+        "save_report()": lambda: clipcut.save_report(result, "report.html"),
+        "export_set(), links": lambda: clipcut.export_set(result, new_path(), link=True),
     }.items():
-        call(f"{PLACE} {case}()", work, repeat=True)
+        call(f"{PLACE} {case}", work, repeat=True)
     call(f"{PLACE} evaluate()", lambda: clipcut.evaluate(searcher, inputs.label_file(ROWS)))
     call(f"{PLACE} refine(), 40 answers", lambda: searcher.refine("fog", label=label))
     call(f"{PLACE} certify(), 100 answers", lambda: searcher.certify(result, label=label))

@@ -82,7 +82,7 @@ def _median(run, repeat):
     runs = [run()]
     while repeat and len(runs) < _MOST_REPEATS and (sum(each[0] for each in runs) < _ENOUGH_SECONDS or len(runs) == 2):
         runs.append(run())
-    return map(statistics.median, zip(*runs, strict=True))
+    return [statistics.median(each) for each in zip(*runs, strict=True)]
 
 
 def _watched(work):

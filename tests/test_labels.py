@@ -5,9 +5,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from clipcut import ClipcutError, Searcher
+from clipcut import ClipcutError, Searcher, refinement
 from clipcut.cutoff.bounds import share_lower_bound
 from clipcut.label_book import labels_file
+from clipcut.store.local import LocalRows
 from support import clustered, cosine_distances, f1, make_collection
 
 VECTORS, QUERY, NEAR = clustered(3000, share=0.3)
@@ -114,3 +115,15 @@ def test_labels_that_tuned_the_query_do_not_count():
     assert not set(tuned) & set(checked)
     assert certificate.labels == len(checked) == 10
     assert searcher.certify(result, label=lambda _: None, budget=10).precision == 0
+
+
+def test_refining_many_rows_takes_few_passes_and_finds_the_same(monkeypatch):
+    vectors, query, near = clustered(30_000, share=0.1)
+    searcher, start = Searcher.from_vectors(vectors), query + 1.5 * np.roll(query, 1)
+    passes, measure = [], LocalRows.distances
+    monkeypatch.setattr(LocalRows, "distances", lambda rows, queries: passes.append(1) or measure(rows, queries))
+    shortlisted = f1(searcher.refine(start, label=near.__getitem__).ids, near)
+    assert len(passes) < 10
+    monkeypatch.setattr(refinement, "ALL_CANDIDATES_ROWS", 10**9)
+    assert shortlisted > f1(searcher.refine(start, label=near.__getitem__).ids, near) - 0.02
+    assert shortlisted > f1(searcher.search(start).ids, near)

@@ -11,6 +11,7 @@ from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
+from clipcut import progress
 from clipcut.errors import InputError, first_line
 from clipcut.paths import PathFinder
 from clipcut.table_values import iso_dates, typed_columns
@@ -64,6 +65,7 @@ class Metadata:
         merged = row | self._constants | self._by_path.get(row["path"], {})
         return {name: value for name, value in merged.items() if value is not None}
 
+    @progress.shown("Joining the metadata")
     def _join(self, table: Path, finder: PathFinder) -> None:
         names: dict[str, str] = {}
         for where, record in _records(table):

@@ -121,7 +121,7 @@ def _store(
                 recorder.record(item)
                 advance(bool(item.row) == (item.job.file.kind in ("picture", "vectors")))
         finally:
-            recorder.flush()
+            recorder.close()
     if files and not recorder.has_rows and not unchanged:
         raise _nothing_stored(listing)
     return recorder.stored, unchanged, updated

@@ -74,6 +74,7 @@ def _within_cutoffs(result: SearchResult) -> Bools:
     return wanted & allowed
 
 
+@progress.shown("Capping")
 def _within_caps(result: SearchResult, positions: Ints) -> Bools:
     rows = result.rows.fields(positions, list(result.max_per))
     for name in result.max_per:

@@ -7,6 +7,7 @@ import re
 import unicodedata
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
+from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -21,6 +22,7 @@ _HEADER_WITHIN_LINES = 50
 Row = dict[str, str]
 
 
+@lru_cache(maxsize=1024)
 def column_name(heading: str) -> str:
     """A heading as it is spelt in filters: "Drive ID" becomes drive_id."""
     return re.sub(r"\W+", "_", heading.strip().casefold()).strip("_")

@@ -95,7 +95,7 @@ def doctor(
             return f"no database at {path} yet; `clipcut ingest` makes it"
         client = connect(uri, token)
         names = catalog.collection_names(client)
-        recorded = catalog.read_schema(client, collection).model if collection in names else None
+        recorded = catalog.infos_at(uri, token, collection)[0].schema.model if collection in names else None
         with explained("tell its version"):
             return f"{shown(uri)}, {client.get_server_version(timeout=REQUEST_TIMEOUT)}, collections: {len(names)}"
 

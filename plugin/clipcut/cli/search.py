@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 import clipcut
+from clipcut import progress
 from clipcut.cli import options, terminal
 from clipcut.cli.delivery import Delivery
 from clipcut.defaults import DEFAULT_COLLECTION, DEFAULT_URI
@@ -103,7 +104,9 @@ def _write_hits(result: "SearchResult", format: str | None, null: bool, output: 
     from clipcut.export.formats import FORMATS, as_paths, summary
 
     format = options.format_for(format or ("paths" if null else None), output, FORMATS)
-    terminal.emit(as_paths(result, b"\0") if null and format == "paths" else FORMATS[format](result), output)
+    with progress.step("Formatting"):
+        data = as_paths(result, b"\0") if null and format == "paths" else FORMATS[format](result)
+    terminal.emit(data, output)
     if output and output.is_file() and not output.is_symlink():  # not /dev/stdout
         from clipcut.export.records import to_json
         from clipcut.export.sets import manifest

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
+from clipcut import progress
 from clipcut.errors import InputError
 from clipcut.paths import PICTURE_ENDINGS, PathFinder
 from clipcut.store.rows import Key, Rows
@@ -29,6 +30,7 @@ def label_name(text: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", text).replace("_", " ").casefold().split()).rstrip(".")
 
 
+@progress.shown("Matching labels to rows")
 def read_labels(source: Path, rows: Rows) -> Labels:
     keys = rows.keys.tolist()
     by_text = {str(key): key for key in keys}

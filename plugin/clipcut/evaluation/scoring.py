@@ -47,6 +47,7 @@ class Evaluation:
     unmatched: tuple[str, ...]
 
 
+@progress.shown("Evaluating")
 def evaluate(
     searcher: Searcher, labels: str | PathLike[str], *, prompts: Sequence[str] = (), filter: str = ""
 ) -> Evaluation:
@@ -65,7 +66,7 @@ def evaluate(
     positions = np.flatnonzero([key in known.by_id for key in rows.keys.tolist()])
     row_labels = [known.by_id[key] for key in rows.keys[positions].tolist()]
     scored = []
-    with progress.step("Evaluating", len(wanted)) as advance:
+    with progress.step("Scoring prompts", len(wanted)) as advance:
         for at in range(0, len(wanted), _PROMPTS_A_PASS):
             batch = wanted[at : at + _PROMPTS_A_PASS]
             autos, papers = selection.search(batch, "auto"), selection.search(batch, "paper")

@@ -60,6 +60,7 @@ def check_target(folder: Path) -> None:
     check_writable(folder)
 
 
+@progress.shown("Exporting the set")
 def export_set(
     result: SearchResult,
     folder: str | os.PathLike[str],
@@ -83,7 +84,7 @@ def export_set(
     root.mkdir(parents=True, exist_ok=True)
     files, written = [], list[Path]()
     try:
-        with progress.step("Exporting", len(hits)) as advance:
+        with progress.step("Writing pictures", len(hits)) as advance:
             for hit, location in zip(hits, locations, strict=True):
                 written.append(_free_name(root, _relative_name(location, common)))
                 _write(location, written[-1], link)

@@ -132,6 +132,7 @@ class ImportedPredictions:
         return found
 
 
+@progress.shown("Reading predictions")
 def read_predictions(folder: str | PathLike[str], file: str | PathLike[str]) -> ImportedPredictions:
     """COCO results for an exported folder: a list, or a whole COCO file with its own images and categories."""
     index, path = Path(folder, INDEX), Path(file)

@@ -56,6 +56,5 @@ def infos_at(uri: str, token: str, name: str | None = None) -> list[CollectionIn
 
 
 def drop_collection(client: Client, name: str) -> None:
-    read_schema(client, name)
     with explained(f"drop collection {name!r}"):
         client.drop_collection(name, timeout=REQUEST_TIMEOUT)

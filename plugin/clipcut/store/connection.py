@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from clipcut import progress
 from clipcut.defaults import DEFAULT_URI
 from clipcut.errors import MissingError, StoreError, first_line
 
@@ -66,7 +67,8 @@ def connected(uri: str, token: str) -> Iterator[Client]:
         if is_ours:  # closing the client does not free Lite's lock
             from milvus_lite.server_manager import server_manager_instance
 
-            server_manager_instance.release_server(str(path))
+            with progress.step("Saving the database"):
+                server_manager_instance.release_server(str(path))
 
 
 def check_embedded(path: Path) -> None:

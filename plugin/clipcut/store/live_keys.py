@@ -13,6 +13,7 @@ from clipcut.store.rows import Keys, key_array
 _ONE_ANSWER_ROWS = 2_000_000  # 20 MB of integers, well under gRPC's limit
 
 
+@progress.shown("Waiting for Milvus")
 def all_keys(reader: Reader) -> Keys:
     """In rising order. A row that exists throughout the call is included; one written during it may be."""
     expected = reader.count()

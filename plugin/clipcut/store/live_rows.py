@@ -72,8 +72,7 @@ class LiveRows:
             found, vectors = self._pull(positions[part])
             result[part[found]] = vectors
 
-        for _ in in_parallel(pull, np.arange(len(positions)), self._pull_rows // 4):
-            pass
+        _shown("Reading vectors", pull, np.arange(len(positions)), self._pull_rows // 4)
         return result
 
     def fields(self, positions: Ints, names: Sequence[str]) -> list[dict[str, Any]]:
@@ -90,7 +89,7 @@ class LiveRows:
 
         if not names:
             return [{} for _ in positions]
-        return [row for _, rows in in_parallel(read, positions, _FIELD_ROWS) for row in rows]
+        return [row for rows in _shown("Reading fields", read, positions, _FIELD_ROWS) for row in rows]
 
     @property
     def _pull_rows(self) -> int:
@@ -171,6 +170,15 @@ class LiveRows:
 def _plain(row: dict[str, Any]) -> dict[str, Any]:
     """pymilvus gives an array field as a protobuf container."""
     return {name: list(v) if isinstance(v, MutableSequence) else v for name, v in row.items()}
+
+
+def _shown(description: str, work: Callable[[Ints], T], items: Ints, size: int) -> list[T]:
+    results = []
+    with progress.step(description, len(items), units_in_a_blink=4 * size) as advance:
+        for part, result in in_parallel(work, items, size):
+            results.append(result)
+            advance(len(part))
+    return results
 
 
 def in_parallel(work: Callable[[Ints], T], items: Ints, size: int) -> Iterator[tuple[Ints, T]]:

@@ -5,12 +5,14 @@ import pyarrow as pa
 from milvus_lite.schema.types import CollectionSchema, DataType, FieldSchema
 from milvus_lite.search.filter import FilterError, compile_filter, evaluate_mask
 
+from clipcut import progress
 from clipcut.arrays import Bools
 from clipcut.errors import first_line
 from clipcut.store.expressions import bad_filter
 from clipcut.store.layout import Schema
 
 
+@progress.shown("Filtering")
 def matching(filter: str, schema: Schema, table: pa.Table) -> Bools:
     fields = [
         FieldSchema(each.name, DataType[each.type], element_type=each.element_type and DataType[each.element_type])

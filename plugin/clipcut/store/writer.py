@@ -5,6 +5,7 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from clipcut import progress
 from clipcut.errors import CollectionError, InputError, StoreError
 from clipcut.store import layout
 from clipcut.store.catalog import read_schema
@@ -84,16 +85,19 @@ class Writer:
 
     def put(self, rows: Sequence[Mapping[str, Any]]) -> None:
         """Store rows, each replacing any row with its key."""
+        from clipcut.store import wire
+
         # Lite's insert replaces, while its upsert would keep the old row's dynamic fields.
-        write = self._client.insert if self._is_lite else self._client.upsert
+        method = "Insert" if self._is_lite else "Upsert"
         with explained(f"store rows in {self.name!r}"):
-            write(self.name, list(rows), timeout=REQUEST_TIMEOUT)
+            wire.write(self._client, method, self.name, FIELDS, rows, REQUEST_TIMEOUT)
 
     def delete(self, keys: Sequence[int]) -> None:
         with explained(f"delete rows from {self.name!r}"):
             for at in range(0, len(keys), 10_000):
                 self._client.delete(self.name, filter=one_of("id", keys[at : at + 10_000]), timeout=REQUEST_TIMEOUT)
 
+    @progress.shown("Loading the collection")
     def _index_and_load(self) -> None:
         with explained(f"load collection {self.name!r}"):
             if not self._client.list_indexes(self.name, "vector", timeout=REQUEST_TIMEOUT):

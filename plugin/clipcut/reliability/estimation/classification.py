@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 from scipy.stats import binomtest
 
+from clipcut import progress
 from clipcut.errors import InputError
 from clipcut.reliability.estimation.answers import BINS, Counts, read_counts
 from clipcut.reliability.estimation.result import Estimate, Status, first_drop
@@ -17,6 +18,7 @@ _MORE_THAN_ANSWERS, _MIN_BINS = 10, 4
 _BARELY_CHANGED_SHARE = 0.05
 
 
+@progress.shown("Estimating")
 def estimate_classification(
     answers: str | PathLike[str],
     *,

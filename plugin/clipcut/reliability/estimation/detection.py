@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 from scipy.stats import binom
 
+from clipcut import progress
 from clipcut.arrays import Floats
 from clipcut.errors import InputError
 from clipcut.reliability.annotations import Annotated, read_annotations
@@ -26,6 +27,7 @@ _BINS, _MIN_TRIALS, _BARELY_CHANGED = 10, 5, 0.2
 _Answers = dict[str, list[Detection]]
 
 
+@progress.shown("Estimating")
 def estimate_detection(
     votes: str | PathLike[str],
     pairs: str | PathLike[str],
