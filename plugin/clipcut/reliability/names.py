@@ -30,6 +30,7 @@ def class_key(label: str) -> str:
     return re.sub(r"[\s_/-]+", "", unicodedata.normalize("NFKC", label).casefold()).rstrip(".")
 
 
+@lru_cache(maxsize=256)
 def transformation_name(text: str) -> str:
     name = re.sub(r"[\s-]+", "_", unicodedata.normalize("NFKC", text).strip().casefold()).rstrip(".")
     return _LONG_NAMES.get(name, name)

@@ -2,6 +2,7 @@
 
 import io
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from functools import cache, cached_property
 
 import numpy as np
@@ -14,6 +15,7 @@ from clipcut.reliability.filters import Spectrum, gaussian, smooth
 Parameters = tuple[float, ...]
 
 _FROST_FILES = ("frost1.png", "frost2.png", "frost3.png", "frost4.jpg", "frost5.jpg")
+_STRIP_VALUES = 120_000
 _STEEPEST_CLIPPING = 3.0  # visual change for each unit of a = b; white fog and snow reach 2
 
 
@@ -47,17 +49,17 @@ class Brightness(Transformation):
     RANGES = ((0, 1, 1000),)
 
     @cached_property
-    def _value_and_shares(self) -> tuple[Pixels, Floats]:
+    def _value(self) -> Pixels:
         red, green, blue = np.moveaxis(self._original, -1, 0)
-        value = np.repeat(np.maximum(np.maximum(red, green), blue)[..., None], 3, axis=-1)
-        return value, np.divide(self._original, value, out=np.ones(value.shape, np.float32), where=value > 0)
+        return np.repeat(np.maximum(np.maximum(red, green), blue)[..., None], 3, axis=-1)
 
     def __call__(self, parameters: Parameters) -> Pixels:
-        value, shares = self._value_and_shares
-        raised = value + np.float32(255 * parameters[0])
-        np.minimum(raised, 255, out=raised)
-        raised *= shares
-        return _rounded(raised)
+        def raised(original: Pixels, value: Pixels) -> Floats:
+            is_black = value == 0
+            shares = np.divide(original | is_black, value | is_black, dtype=np.float32)
+            return np.minimum(value + np.float32(255 * parameters[0]), 255) * shares
+
+        return _in_strips(raised, self._original, self._value)
 
 
 class Frost(Transformation):
@@ -81,9 +83,8 @@ class Frost(Transformation):
         if photograph not in self._stretched:
             stretched = _frost_photograph(photograph).resize(self._original.shape[1::-1], Image.Resampling.BILINEAR)
             self._stretched[photograph] = np.asarray(stretched)
-        blend = self._original * np.float32(image)
-        blend += self._stretched[photograph] * np.float32(frost)
-        return _rounded(blend)
+        a, b = np.float32(image), np.float32(frost)
+        return _in_strips(lambda own, added: a * own + b * added, self._original, self._stretched[photograph])
 
 
 class EvenFrost(Frost):
@@ -125,10 +126,8 @@ class Noise(Transformation):
     RANGES = ((0.08, 0.9, 1000), (0, 2**31 - 1, 2**31))
 
     def __call__(self, parameters: Parameters) -> Pixels:
-        noise = np.random.default_rng(round(parameters[1])).standard_normal(self._original.shape, np.float32)
-        noise *= 255 * parameters[0]
-        noise += self._original
-        return _rounded(noise)
+        random, deviation = np.random.default_rng(round(parameters[1])), np.float32(255 * parameters[0])
+        return _in_strips(lambda own: deviation * random.standard_normal(own.shape, np.float32) + own, self._original)
 
 
 class Blur(Transformation):
@@ -174,6 +173,14 @@ def transformation_for(name: str, vif: str) -> type[Transformation]:
 def _frost_photograph(number: int) -> Image.Image:
     with Image.open(folder_of("imagecorruptions", "Frost") / "frost" / _FROST_FILES[number]) as image:
         return Image.merge("RGB", image.split()[2::-1])  # the experiments read them as BGR
+
+
+def _in_strips(formula: Callable[..., Floats], *images: Pixels) -> Pixels:
+    """A few rows at a time, so that the floats of a 4K frame stay in the processor's cache."""
+    result, rows = np.empty_like(images[0]), max(1, _STRIP_VALUES // images[0][0].size)
+    for at in range(0, len(result), rows):
+        result[at : at + rows] = _rounded(formula(*(each[at : at + rows] for each in images)))
+    return result
 
 
 def _rounded(values: Floats) -> Pixels:

@@ -52,10 +52,12 @@ class Gauge:
         return max(0.0, 1 - self._vif.fidelity(self._grey(copy)))
 
     def _grey(self, pixels: Pixels) -> Floats:
-        grey = np.concatenate([pixels[at : at + 64].astype(np.float32) @ _LUMA for at in range(0, len(pixels), 64)])
+        grey = np.empty(pixels.shape[:2], np.float32)
+        for at in range(0, len(pixels), 16):  # in strips that stay in the processor's cache
+            np.matmul(pixels[at : at + 16].astype(np.float32), _LUMA, out=grey[at : at + 16])
         if self._side and max(grey.shape) > self._side:
             width, height = (max(1, round(length * self._side / max(grey.shape))) for length in grey.shape[::-1])
-            grey = np.asarray(Image.fromarray(grey).resize((width, height), Image.Resampling.BICUBIC))
+            grey = np.asarray(Image.fromarray(grey).resize((width, height), Image.Resampling.BICUBIC, reducing_gap=2))
         return grey.astype(np.float64)
 
 
