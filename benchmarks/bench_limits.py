@@ -57,10 +57,11 @@ def archive(size):
     return path
 
 
-def annotations(file, count):
-    """One image's, among `count` polygons of other images."""
+def annotations(file, size):
+    """One image's, among `size` bytes of another's polygons."""
     polygon = np.arange(100, 160, 0.75).tolist()
     entry = json.dumps({"image_id": 2, "category_id": 1, "bbox": [1, 2, 3, 4], "segmentation": [polygon]}) + ","
+    count = max(1, size // len(entry))
     images = [{"id": 1, "file_name": file.name}, {"id": 2, "file_name": "other.jpg"}]
     first = json.dumps({"images": images, "categories": [{"id": 1, "name": "person"}]})[:-1] + ', "annotations": ['
     return lines(".json", first, lambda n: entry if n < count - 1 else entry[:-1] + "]}", count), "--images", file
@@ -101,6 +102,6 @@ if __name__ == "__main__":
     table = lambda: lines(".csv", header, lambda n: f"{n}.jpg{cells}\n", 1_050_000)  # noqa: E731
     trial("a table of 1 GB, a million rows", lambda: ingest(small, "--metadata", table()))
     trial("a table past that", lambda: ingest(small, "--metadata", sparse(".csv", 2**30 + 1)))
-    trial("COCO JSON of 1 GB", lambda: (*CHECK, *annotations(small, 1_600_000)))
+    trial("COCO JSON of 1 GB", lambda: (*CHECK, *annotations(small, 2**30 - 1000)))
     trial("COCO JSON past that", lambda: (*CHECK, sparse(".json", 2**30 + 1), "--images", small))
     trial("a cutoff file past 16 MB", lambda: ("search", "--cutoff", "/dev/zero"))

@@ -30,6 +30,12 @@ def test_the_milvus_guides_example(database, client, name, request, tmp_path):
     assert "/fog/" in rows[names["fog"].ids[0]]["path"]
 
 
+def test_the_reliability_guides_example(database):
+    clipcut.export_set(Searcher.open().search("fog"), "fog-set")
+    exec(first_example("docs/reliability.md"), names := {})
+    assert [part.distance for part in names["outcome"].parts] == [0] * 5
+
+
 def test_the_command_reference_is_current():
     assert (ROOT / "docs/cli.md").read_text() == reference(), "run `make docs`"
 

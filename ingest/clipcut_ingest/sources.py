@@ -50,11 +50,14 @@ class Listing:
     ignored: int = 0
     """Visible files in those folders whose endings mean no picture."""
     _visited: set[str] = field(default_factory=set)
+    _real_folders: dict[str, str] = field(default_factory=dict)
 
     def add_source(self, source: str) -> None:
         if not os.path.isdir(source):
             folder, name = os.path.split(source)
-            self._add_file(os.path.join(os.path.realpath(folder), name))
+            if folder not in self._real_folders:
+                self._real_folders[folder] = os.path.realpath(folder)
+            self._add_file(os.path.join(self._real_folders[folder], name))
             return
         self.folders.append(root := os.path.realpath(source))
         if vectors := sorted(glob.glob("img_emb/img_emb_*.npy", root_dir=root)):  # clip-retrieval's output

@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from clipcut import progress
 from clipcut.answers import Answers, Labeller
 from clipcut.arrays import Floats, Ints
 from clipcut.cutoff.learning import Boundary, BoundaryFit, Learner
@@ -105,5 +106,7 @@ class Refinement:
     def _distances(self) -> Floats:
         """Of every row."""
         if not self._is_measured():
-            self._measured = dict(self.answers.given), self._start.rows.distances(self._boundary().vector[None])[0]
+            rows, vector = self._start.rows, self._boundary().vector
+            with progress.step("Measuring all rows again", len(rows.keys), units_in_a_blink=ALL_CANDIDATES_ROWS):
+                self._measured = dict(self.answers.given), rows.distances(vector[None])[0]
         return self._measured[1] if self.answers.given else self._start.distances

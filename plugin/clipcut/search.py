@@ -8,6 +8,7 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
+from clipcut import progress
 from clipcut.answers import Answers, Labeller
 from clipcut.approximate import search_approximately
 from clipcut.certification import Certificate, Certification
@@ -183,7 +184,8 @@ class Searcher:
         if isinstance(queries, str):
             raise InputError("search_many takes a list of queries. For one, use search.")
         results = self.select(filter, partitions).search(list(queries), method, prefer)
-        return [with_fields(result, output_fields) for result in results]
+        with progress.step("Collecting the hits"):
+            return [with_fields(result, output_fields) for result in results]
 
     def select(self, filter: str = "", partitions: Sequence[str] = ()) -> Selection:
         """The rows that a search with this filter and these partitions would read now."""

@@ -93,11 +93,10 @@ def doctor(
         nonlocal recorded
         if (path := embedded_path(uri)) and not path.exists():
             return f"no database at {path} yet; `clipcut ingest` makes it"
-        client = connect(uri, token)
-        names = catalog.collection_names(client)
-        recorded = catalog.infos_at(uri, token, collection)[0].schema.model if collection in names else None
+        models = {each.schema.name: each.schema.model for each in catalog.infos_at(uri, token)}
+        client, recorded = connect(uri, token), models.get(collection)
         with explained("tell its version"):
-            return f"{shown(uri)}, {client.get_server_version(timeout=REQUEST_TIMEOUT)}, collections: {len(names)}"
+            return f"{shown(uri)}, {client.get_server_version(timeout=REQUEST_TIMEOUT)}, collections: {len(models)}"
 
     def device() -> str:
         from clipcut.encoder.image_tower import describe_device

@@ -29,7 +29,11 @@ def to_csv(rows: Records, names: Sequence[str]) -> bytes:
 
 def to_json(document: Mapping[str, Any] | list[Any]) -> bytes:
     """Numbers that JSON cannot hold become null."""
-    return json.dumps(_finite(document), allow_nan=False, default=str).encode() + b"\n"
+    try:
+        text = json.dumps(document, allow_nan=False, default=str)
+    except ValueError:
+        text = json.dumps(_finite(document), allow_nan=False, default=str)
+    return text.encode() + b"\n"
 
 
 def to_parquet(rows: Records, names: Sequence[str]) -> bytes:

@@ -2,9 +2,10 @@
 
 import os
 import shutil
+from collections.abc import Collection
 from datetime import UTC, datetime
 from itertools import count
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import clipcut
@@ -80,52 +81,64 @@ def export_set(
     locations = [Location.of(hit.fields) for hit in hits]
     if missing := [path for path in dict.fromkeys(each.path for each in locations) if not os.path.isfile(path)]:
         raise InputError(f"{len(missing):,} of the hits' files are gone. {why_gone(missing[0])}")
-    common = os.path.commonpath([os.path.dirname(os.path.abspath(each.path)) for each in locations] or ["/"])
-    root.mkdir(parents=True, exist_ok=True)
-    files, written = [], list[Path]()
+    target, files = _Target(root, {os.path.dirname(each.path) for each in locations}), []
     try:
         with progress.step("Writing pictures", len(hits)) as advance:
             for hit, location in zip(hits, locations, strict=True):
-                written.append(_free_name(root, _relative_name(location, common)))
-                _write(location, written[-1], link)
                 own = {"id": hit.id, "distance": hit.distance, "probability": hit.probability}
-                files.append({"file": written[-1].relative_to(root).as_posix(), **hit.fields, **own})
+                files.append({"file": target.write(location, link), **hit.fields, **own})
                 advance(1)
         with (root / MANIFEST).open("xb") as file:
             file.write(to_json(manifest(result, certificate) | {"files": files}))
     except BaseException:  # half a set would pass for a whole one
-        for path in written:
-            path.unlink(missing_ok=True)
+        target.undo()
         raise
     return root / MANIFEST
 
 
-def _relative_name(location: Location, common: str) -> Path:
-    name = Path(os.path.relpath(location.path, common))
-    if location.time is not None:
-        return name / f"{location.time:011.4f}.png"
-    inside = PurePosixPath((location.member or "").replace("\\", "/").replace(":", "_")).parts
-    return name.joinpath(*(part for part in inside if part.strip("./")))
+class _Target:
+    """Works on strings, and on each folder once: pathlib would take longer than the copying."""
 
+    def __init__(self, root: Path, sources: Collection[str]) -> None:
+        common = os.path.commonpath([os.path.abspath(each) for each in sources] or ["/"])
+        self._relative = {each: Path(os.path.abspath(each)).relative_to(common).parts for each in sources}
+        self._root, self._made, self._written = root, set[tuple[str, ...]](), list[str]()
+        root.mkdir(parents=True, exist_ok=True)
 
-def _free_name(root: Path, relative: Path) -> Path:
-    path = root / relative
-    if not path.parent.resolve().is_relative_to(root):
-        raise InputError(f"{path.parent} is a link that leads out of {root}. Choose another folder.")
-    path.parent.mkdir(parents=True, exist_ok=True)
-    names = (path if number == 1 else path.with_stem(f"{path.stem}-{number}") for number in count(1))
-    return next(name for name in names if not os.path.lexists(name))
+    def write(self, location: Location, link: bool) -> str:
+        """Returns the new file's name within the set."""
+        name = self._free_name(location)
+        path = os.path.join(self._root, name)
+        if link and location.member is None and location.time is None:
+            os.symlink(os.path.abspath(location.path), path)
+            self._written.append(path)
+            return name
+        with open(path, "xb") as file:
+            self._written.append(path)
+            if location.time is not None:
+                location.picture().image.save(file, "PNG", compress_level=1)
+            elif location.member is not None:
+                file.write(archives.read_member(location.path, location.member))
+            else:
+                with open(location.path, "rb", buffering=0) as source:
+                    shutil.copyfileobj(source, file)
+        return name
 
+    def undo(self) -> None:
+        for path in self._written:
+            Path(path).unlink(missing_ok=True)
 
-def _write(location: Location, path: Path, link: bool) -> None:
-    if link and location.member is None and location.time is None:
-        path.symlink_to(os.path.abspath(location.path))
-        return
-    with path.open("xb") as file:
+    def _free_name(self, location: Location) -> str:
+        source, file = os.path.split(location.path)
+        inside = (location.member or "").replace("\\", "/").replace(":", "_").split("/")
         if location.time is not None:
-            location.picture().image.save(file, "PNG", compress_level=1)
-        elif location.member is not None:
-            file.write(archives.read_member(location.path, location.member))
-        else:
-            with open(location.path, "rb") as source:
-                shutil.copyfileobj(source, file)
+            inside = [f"{location.time:011.4f}.png"]
+        parts = (*self._relative[source], file, *(part for part in inside if part.strip(".")))
+        if parts[:-1] not in self._made:
+            if not (folder := self._root.joinpath(*parts[:-1])).resolve().is_relative_to(self._root):
+                raise InputError(f"{folder} is a link that leads out of {self._root}. Choose another folder.")
+            folder.mkdir(parents=True, exist_ok=True)
+            self._made.add(parts[:-1])
+        stem, ending = os.path.splitext("/".join(parts))
+        names = (f"{stem}{f'-{number}' * (number > 1)}{ending}" for number in count(1))
+        return next(name for name in names if not os.path.lexists(os.path.join(self._root, name)))

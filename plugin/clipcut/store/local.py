@@ -1,6 +1,7 @@
 """Rows held on this machine: an array in memory, or a memory-mapped copy of a collection."""
 
 import json
+import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -94,8 +95,11 @@ class LocalRows:
                     row[field.name] = json.loads(value) if field.type == "JSON" and value else value
         dynamic = set(names) - {field.name for field in schema.scalars}
         if schema.dynamic and dynamic:
+            # A plain name stands verbatim in the JSON of a row that has it, so most rows need no parsing.
+            is_plain = all(name.isascii() and name.isidentifier() for name in dynamic)
+            may_hold = re.compile("|".join(dynamic) if is_plain else '"').search
             for row, text in zip(result, table[DYNAMIC_COLUMN].take(rows).to_pylist(), strict=True):
-                if text and text != "{}":
+                if text and may_hold(text):
                     row.update(item for item in json.loads(text).items() if item[0] in dynamic or "*" in dynamic)
         return result
 
