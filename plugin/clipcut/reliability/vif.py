@@ -56,7 +56,8 @@ class Gauge:
         for at in range(0, len(pixels), 16):  # in strips that stay in the processor's cache
             np.matmul(pixels[at : at + 16].astype(np.float32), _LUMA, out=grey[at : at + 16])
         if self._side and max(grey.shape) > self._side:
-            width, height = (max(1, round(length * self._side / max(grey.shape))) for length in grey.shape[::-1])
+            scale = self._side / max(grey.shape)
+            width, height = max(1, round(grey.shape[1] * scale)), max(1, round(grey.shape[0] * scale))
             grey = np.asarray(Image.fromarray(grey).resize((width, height), Image.Resampling.BICUBIC, reducing_gap=2))
         return grey.astype(np.float64)
 
