@@ -52,7 +52,7 @@ class Gauge:
         return max(0.0, 1 - self._vif.fidelity(self._grey(copy)))
 
     def _grey(self, pixels: Pixels) -> Floats:
-        grey = np.empty(pixels.shape[:2], np.float32)
+        grey: Floats = np.empty(pixels.shape[:2], np.float32)
         for at in range(0, len(pixels), 16):  # in strips that stay in the processor's cache
             np.matmul(pixels[at : at + 16].astype(np.float32), _LUMA, out=grey[at : at + 16])
         if self._side and max(grey.shape) > self._side:
