@@ -84,7 +84,7 @@ def test_a_saved_cutoff_is_frozen_and_tied_to_its_model(searcher, tmp_path):
     text = (tmp_path / "cut.json").read_text()
     for bad, cause in (
         (text[:99], "Cannot read"),
-        ("[]", "not written by"),
+        ("[]", "not a clipcut cutoff file"),
         (text.replace('n": 1', 'n": 2'), "upgrade"),
     ):
         (tmp_path / "cut.json").write_text(bad)
