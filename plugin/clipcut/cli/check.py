@@ -87,6 +87,8 @@ def check(
     is_retrieval = component == "retrieval"
     if (prompt is None) == (not images) or (is_retrieval and (images or refined or rename or len(class_ or ()) > 1)):
         raise InputError("Give either a PROMPT or --images. Retrieval takes a PROMPT alone, and at most one --class.")
+    if (images and (refined or filter)) or (method != "auto" and (images or refined)):
+        raise InputError("--refined, --filter and --method are for a PROMPT, and --refined has its own method.")
     if bool(component) == bool(export) or (predictions and not export):
         raise InputError("Give a --component or, for a model elsewhere, --export FOLDER and later --predictions too.")
     terminal.check_outputs(output, report)
