@@ -62,11 +62,8 @@ class _Move:
         return file is not None and file.size == row["size"]
 
     def renamed(self, row: Row) -> Row:
-        return row | new_row(File(self._new_path(row), row["size"], row["mtime_ns"]), part_of(row)) | _kept(row)
+        fresh = new_row(File(self._new_path(row), row["size"], row["mtime_ns"]), part_of(row))
+        return row | {name: fresh[name] for name in ("id", "path", "folder", "file_id")}
 
     def _new_path(self, row: Row) -> str:
         return os.path.join(self.new, os.path.relpath(from_stored(row["path"]), self.old))
-
-
-def _kept(row: Row) -> Row:
-    return {name: row[name] for name in ("width", "height", "parts")}
