@@ -24,6 +24,13 @@ def test_two_gaussians_are_recovered_and_cut_where_they_cross():
     assert cutoff.fit.one_gaussian is not None
 
 
+@pytest.mark.parametrize("seed", range(10))
+def test_rounding_does_not_decide_the_fit(seed):
+    distances = np.r_[ideal(0.74, 0.012, 3000), ideal(0.80, 0.012, 7000)]
+    noisy = find_cutoff(distances + np.random.default_rng(seed).normal(0, 1e-7, len(distances)), "paper")
+    assert noisy.threshold == pytest.approx(find_cutoff(distances, "paper").threshold, abs=1e-5)
+
+
 def test_one_gaussian_is_cut_two_deviations_below_its_mean():
     cutoff = find_cutoff(ideal(0.8, 0.02, 10_000), "paper")
     assert cutoff.fit.used == "one_gaussian"

@@ -12,8 +12,9 @@ from clipcut.cutoff.result import Cutoff, Status, below_all, unfittable
 
 BINS = 100
 MIN_ROWS = 20  # with fewer, nearly every bin holds 0 or 1 and the fit follows single rows
+_START_APART = 0.1  # deviations. From one point, as in the paper, only the CPU's rounding would part the two Gaussians
 
-# The paper starts both Gaussians at one point, where the Jacobian is singular; the choice of fit covers that.
+# Two Gaussians on one hump have a singular Jacobian; the choice of fit covers that.
 warnings.filterwarnings("ignore", "Covariance of the parameters", OptimizeWarning)
 
 
@@ -80,8 +81,10 @@ def paper_cutoff(distances: Floats) -> Cutoff:
         return refusal
     density, edges = np.histogram(distances, bins=BINS, density=True)
     centres = (edges[:-1] + edges[1:]) / 2
-    start = [1.0, float(distances.mean()), float(distances.std())]
-    return choose(_fit(centres, density, start * 2), _fit(centres, density, start), distances)
+    mean, deviation = float(distances.mean()), float(distances.std())
+    apart = _START_APART * deviation
+    two = _fit(centres, density, [1.0, mean - apart, deviation, 1.0, mean + apart, deviation])
+    return choose(two, _fit(centres, density, [1.0, mean, deviation]), distances)
 
 
 def choose(two: CurveFit | None, one: CurveFit | None, distances: Floats) -> Cutoff:
