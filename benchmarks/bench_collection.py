@@ -7,6 +7,7 @@ import subprocess
 import sys
 import time
 from functools import cache
+from pathlib import Path
 
 import httpx
 import numpy as np
@@ -26,6 +27,7 @@ AT = ("--uri", URI, "--collection", NAME)
 
 def forget_labels():
     labels_file().unlink(missing_ok=True)
+    Path(URI, "clipcut-labels.sqlite").unlink(missing_ok=True)
 
 
 def ingest():
@@ -53,6 +55,9 @@ def commands():
     command(f"{PLACE} evaluate", "evaluate", inputs.label_file(ROWS), *AT)
     command(f"{PLACE} refine, 40 answers", "refine", "fog", *answers, *AT)
     command(f"{PLACE} certify, 100 answers", "certify", "fog", *answers, *AT)
+    command(f"{PLACE} labels export", "labels", "export", "saved.csv", *AT)
+    forget_labels()
+    command(f"{PLACE} labels import", "labels", "import", "saved.csv", *AT)
     forget_labels()
     command(f"{PLACE} collections", "collections", "--uri", URI)
     command(f"{PLACE} info", "info", *AT)
@@ -113,6 +118,9 @@ def calls():
     call(f"{PLACE} evaluate()", lambda: clipcut.evaluate(searcher, inputs.label_file(ROWS)))
     call(f"{PLACE} refine(), 40 answers", lambda: searcher.refine("fog", label=label))
     call(f"{PLACE} certify(), 100 answers", lambda: searcher.certify(result, label=label))
+    call(f"{PLACE} export_labels()", lambda: clipcut.export_labels(searcher, "saved.csv"))
+    forget_labels()
+    call(f"{PLACE} import_labels()", lambda: clipcut.import_labels(searcher, "saved.csv"))
     forget_labels()
     snapshots = []
     call(f"{PLACE} snapshot()", lambda: snapshots.append(searcher.snapshot()))

@@ -86,11 +86,11 @@ def checks(name, folder):
         folder,
         "--component",
         f"{HERE / 'free_detector.py'}:detect",
-        *OPTIONS,
+        *("--component-version", "1", *OPTIONS),
     )
     command(f"{place} requirements check", *arguments, ok=(0, 4))
     command(f"{place} requirements check, resumed", *arguments, ok=(0, 4))
-    call(f"{place} check(), resumed", lambda: outcomes.append(reliability.check(PEOPLE, folder, detect)))
+    call(f"{place} check(), resumed", lambda: outcomes.append(reliability.check(PEOPLE, folder, detect, cache_key="1")))
     for outcome in outcomes:
         call(f"{place} save_report(), of a check", partial(reliability.save_report, outcome, "report.html"))
     call(f"{place} export_degraded()", partial(reliability.export_degraded, PEOPLE, folder, out := new_path()))

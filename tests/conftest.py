@@ -23,6 +23,12 @@ def private_environment(tmp_path_factory):
         yield
 
 
+@pytest.fixture(autouse=True)
+def own_labels(tmp_path_factory, monkeypatch, private_environment):
+    """Labels follow their pictures, which tests share."""
+    monkeypatch.setenv("CLIPCUT_DATA_DIR", str(tmp_path_factory.mktemp("data")))
+
+
 @pytest.fixture(scope="session")
 def scenes(tmp_path_factory):
     """A folder of drawn road scenes, with a subfolder for each weather."""

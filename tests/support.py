@@ -1,4 +1,6 @@
+import io
 import json
+import struct
 import subprocess
 import sys
 from pathlib import Path
@@ -103,18 +105,30 @@ def assert_complete(result, vectors, keys=None, tolerance=2e-6):
     assert result.ids
 
 
-def write_video(path, weathers):
-    """One second, at ten frames a second, of each weather."""
+def write_video(path, weathers, codec=None, start=0, last_seconds=0, adjust=None, options=None):
+    """One second, at ten frames a second, of each weather. `adjust` is given the stream."""
     import av
 
     from clipcut.demo.scenes import draw_scene
 
-    with av.open(str(path), "w", format="mpegts" if path.suffix == ".mts" else None) as container:
-        stream = container.add_stream("mpeg2video" if path.suffix == ".mts" else "mpeg4", rate=10, options={"b": "4M"})
-        stream.width, stream.height = 480, 320
+    is_stream = path.suffix in (".mts", ".ts")
+    codec = codec or (
+        "mpeg2video" if is_stream or path.suffix == ".mpg" else "wmv2" if path.suffix == ".wmv" else "mpeg4"
+    )
+    with av.open(str(path), "w", format="mpegts" if is_stream else None, container_options=options) as container:
+        stream = container.add_stream(codec, rate=10, options={"b": "4M"})
+        stream.codec_context.width, stream.codec_context.height = 480, 320
+        if adjust:
+            adjust(stream)
+        packets = []
         for number in range(10 * len(weathers)):
-            container.mux(stream.encode(av.VideoFrame.from_image(draw_scene(weathers[number // 10], number // 5))))
-        container.mux(stream.encode())
+            frame = av.VideoFrame.from_image(draw_scene(weathers[number // 10], number // 5))
+            frame.pts = 10 * start + number
+            packets += stream.encode(frame)
+        packets += stream.encode()
+        if last_seconds:
+            packets[-1].duration = round(last_seconds / packets[-1].time_base)
+        container.mux(packets)
     return path
 
 
@@ -125,3 +139,21 @@ def stored_rows(searcher, filter=""):
         row | {"vector": v} for row, v in zip(rows.fields(everything, ["*"]), rows.vectors(everything), strict=True)
     ]
     return sorted(found, key=lambda row: (row["path"], row.get("member", ""), row.get("time", 0), row.get("row", 0)))
+
+
+def camera_raw(preview, orientation=1, is_known=True):
+    """A DNG file of a noisy sensor with a JPEG preview or, if not `is_known`, a TIFF that only holds that JPEG."""
+    jpeg = io.BytesIO()
+    if preview:
+        preview.save(jpeg, "JPEG", quality=90)
+    sensor = np.random.default_rng(0).integers(0, 65_535, (64, 96), dtype="<u2").tobytes()
+    mosaic = {254: 0, 256: 96, 257: 64, 258: 16, 259: 1, 262: 32803, 273: 1024, 277: 1, 278: 64, 279: len(sensor)}
+    first = {274: orientation} | (mosaic | {33421: 0x20002, 33422: 0x02010100, 50706: 0x401} if is_known else {})
+    second = {254: 1, 259: 6, 513: 1024 + len(sensor), 514: jpeg.tell()} if preview else {}
+
+    def directory(tags, following):
+        kinds = {33421: (3, 2), 33422: (1, 4), 50706: (1, 4), 274: (3, 1)}
+        entries = (struct.pack("<HHII", tag, *kinds.get(tag, (4, 1)), tags[tag]) for tag in sorted(tags))
+        return (struct.pack("<H", len(tags)) + b"".join(entries) + struct.pack("<I", following)).ljust(508, b"\0")
+
+    return b"II*\0\x08\0\0\0" + directory(first, 516 * bool(second)) + directory(second, 0) + sensor + jpeg.getvalue()

@@ -5,6 +5,7 @@ import subprocess
 import sys
 import tarfile
 import time
+import zipfile
 
 import numpy as np
 import pyarrow as pa
@@ -20,7 +21,17 @@ from clipcut.errors import StoreError
 from clipcut.locations import Location
 from clipcut.paths import from_stored
 from clipcut.store.writer import Writer
-from support import COMMAND, clustered, error_of, ingest_quickly, make_collection, run, stored_rows, write_video
+from support import (
+    COMMAND,
+    camera_raw,
+    clustered,
+    error_of,
+    ingest_quickly,
+    make_collection,
+    run,
+    stored_rows,
+    write_video,
+)
 
 ODD_NAMES = ["a b.jpg", "q\"uo'te.JPG", "[1].jpg", "back\\slash.jpg", "new\nline.jpg", "雾.jpg", "bad\udcff.jpg"]
 
@@ -89,7 +100,12 @@ def test_changed_files_replace_their_rows_and_keep_their_metadata(client, name, 
     (photos / "cam0/1.jpg").write_bytes(b"no longer a picture")
     report = ingest_quickly(client, name, photos)
     rows = rows_of(client, name, 'site == "north"')
-    assert (report.stored, report.unchanged, len(rows), rows[0]["width"]) == (1, 4, 5, 300)
+    assert (report.stored, report.unchanged, len(rows), rows[0]["width"]) == (1, 4, 6, 300)
+    assert "stored of it before is kept" in report.skipped[str(photos / "cam0/1.jpg")]
+    draw_scene("night", 9).save(photos / "cam0/1.jpg")
+    assert ingest_quickly(client, name, photos).stored == 1
+    rows = rows_of(client, name, 'site == "north"')
+    assert len(rows) == 6
     assert_own_pictures(rows)
 
 
@@ -118,8 +134,95 @@ def test_videos_and_tar_shards(client, name, photos, tmp_path):
     ingest_quickly(client, name, video, fps=1)
     assert [row["time"] for row in rows_of(client, name, "fps > 0")] == [0, 1]
     shard.write_bytes(shard.read_bytes()[: shard.stat().st_size // 2])
-    assert list(ingest_quickly(client, name, shard).skipped) == [str(shard)]
-    assert 2 < len(rows_of(client, name)) < 8
+    assert str(shard) in ingest_quickly(client, name, shard).skipped
+    assert len(rows_of(client, name)) == 8
+
+
+def test_zip_files_raw_files_and_streams_are_found_and_a_nas_s_own_files_are_not(lite, photos):
+    (photos / "cam0/@eaDir/0.jpg").mkdir(parents=True)
+    shutil.copy(photos / "cam0/0.jpg", photos / "cam0/@eaDir/0.jpg/SYNOPHOTO_THUMB_M.jpg")
+    (photos / "a.NEF").write_bytes(camera_raw(draw_scene("rain", 0)))
+    (photos / "code.ts").write_text("Gauge = 1")
+    for ending in ("ts", "wmv"):
+        write_video(photos / f"drive.{ending}", ["night"])
+    with zipfile.ZipFile(photos / "set.zip", "w", zipfile.ZIP_DEFLATED) as archive:
+        for member in ("cam1/0.jpg", "a.NEF", "drive.wmv", "cam0/@eaDir/0.jpg/SYNOPHOTO_THUMB_M.jpg"):
+            archive.write(photos / member, member)
+        archive.writestr("broken.jpg", b"not a picture")
+    report = ingest_quickly(lite, "frames", [photos, f"{photos}/**/*.jpg"], listed=map(str, photos.rglob("SYNO*")))
+    rows = rows_of(lite, "frames", f'folder == "{photos}"')
+    assert [(os.path.basename(row["path"]), row.get("member")) for row in rows] == [
+        *(("a.NEF", None), ("drive.ts", None), ("drive.wmv", None), ("set.zip", "a.NEF"), ("set.zip", "cam1/0.jpg"))
+    ]
+    assert (report.stored, report.ignored) == (6 + 5, 1)
+    assert sorted(name.rpartition(" ")[2] for name in report.skipped) == ["broken.jpg", "drive.wmv"]
+    assert_own_pictures(rows)
+
+
+def test_a_whole_folder_is_pruned_only_on_confirmation(photos, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    ingest_quickly("clipcut.db", "frames", photos)
+    for gone in (photos / "cam0/0.jpg", *photos.glob("cam1/*")):
+        gone.unlink()
+    said = run("ingest", photos, "--prune", stdin=subprocess.DEVNULL).stderr
+    assert f"every stored file of {photos}/cam1 is gone" in said
+    assert "1 rows pruned" in said
+    asked = []
+    report = ingest_quickly(
+        "clipcut.db", "frames", photos, prune=True, confirm=lambda *question: asked.append(question)
+    )
+    assert asked == list(report.spared.items()) == [(str(photos / "cam1"), 3)]
+    assert "3 rows pruned" in run("ingest", photos, "--prune", "--yes").stderr
+
+
+def test_a_folder_that_was_ingested_at_its_new_place_gains_its_old_metadata(lite, photos, tmp_path):
+    video = write_video(photos / "drive.mp4", ["fog"])
+    ingest_quickly(lite, "frames", photos, fps=2, constants={"camera": "front", "site": "north"})
+    new = photos.rename(tmp_path / "new")
+    ingest_quickly(lite, "frames", new, fps=5, constants={"site": "south"})
+    assert ingest_quickly(lite, "frames", new, moved_from=video.parent).stored == 0
+    assert [(row["camera"], row["site"]) for row in rows_of(lite, "frames")] == [("front", "south")] * (6 + 5)
+
+
+def test_a_rewritten_file_of_vectors_keeps_what_was_set(lite, tmp_path):
+    for count in (5, 8, 3):
+        np.save(tmp_path / "a.npy", clustered(count, 512)[0])
+        ingest_quickly(lite, "frames", tmp_path / "a.npy", constants={"camera": "front"} if count == 5 else {})
+        assert [row["camera"] for row in rows_of(lite, "frames")] == ["front"] * count
+
+
+def test_a_video_that_was_stored_without_a_digest_is_embedded_again_only_if_it_was_misread(lite, tmp_path):
+    write_video(tmp_path / "plain.mp4", ["fog"] * 2)
+    write_video(
+        tmp_path / "mirrored.mp4", ["fog"] * 3, adjust=lambda stream: stream.set_display_rotation(0, hflip=True)
+    )
+    ingest_quickly(lite, "frames", tmp_path / "*.mp4", constants={"camera": "front"})
+    Writer(lite, "frames").put([{k: v for k, v in row.items() if k != "_digest"} for row in rows_of(lite, "frames")])
+    assert [ingest_quickly(lite, "frames", tmp_path / "*.mp4").stored for _ in range(2)] == [3, 0]
+    assert len(rows_of(lite, "frames", 'camera == "front"')) == 5
+
+
+def test_values_are_stored_as_they_were_typed(photos, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    lines = [
+        'cam0/0.jpg,"NO","1.10",12.50,yes,7',
+        'cam0/1.jpg,"NO","2.0",#DIV/0!,no,8',
+        'cam0/2.jpg,"NO","2.0",60.25,,9',
+    ]
+    (photos / "log.csv").write_text("\n".join(["path,land,app,speed,wet,lane", *lines]))
+    given = {"country": "NO", "version": "1.10", "gain": "1.5", "on": "true", "region": "NA", "drive": "7", "f": "2.80"}
+    options = [word for name, value in given.items() for word in ("--set", f"{name}={value}")]
+    types = ["--type", "wet=boolean", "--type", "lane=text", "--type", "drive=text", "--type", "F=number"]
+    run("ingest", photos / "cam0", "--model", FAST_MODEL, "--metadata", photos / "log.csv", *options, *types)
+    first = stored_rows(searcher := Searcher.open())[0]
+    assert first.items() >= (given | {"gain": 1.5, "on": True, "f": 2.8}).items()
+    assert first.items() >= {"land": "NO", "app": "1.10", "speed": 12.5, "wet": True, "lane": "7"}.items()
+    assert [row["speed"] for row in stored_rows(searcher, "speed > 50")] == [60.25]
+    for filter in ("lane > 5", 'speed == "12.5"', "country == false"):
+        with pytest.raises(ClipcutError, match="that field holds values such as"):
+            searcher.select(filter)
+    assert not stored_rows(searcher, 'speed > 500 or lane == "1"')
+    assert "neither --set nor --metadata" in error_of("ingest", photos, "--set", "a=1", "--type", "b=text")
 
 
 def test_a_failed_write_inside_a_video_is_resumed(lite, tmp_path, monkeypatch):
@@ -216,6 +319,9 @@ def test_the_bit_depth_can_be_corrected(lite, tmp_path):
     for asked, stored, used in ((None, 1, 10), (12, 1, 12), (None, 0, 12)):
         assert ingest_quickly(lite, "frames", tmp_path / "dark.png", bit_depth=asked).stored == stored
         assert rows_of(lite, "frames")[0]["bit_depth"] == used
+    os.utime(tmp_path / "dark.png")
+    assert ingest_quickly(lite, "frames", tmp_path / "dark.png").stored == 1
+    assert rows_of(lite, "frames")[0]["bit_depth"] == 12
 
 
 @pytest.mark.parametrize("ending", ["csv", "jsonl", "parquet"])

@@ -15,11 +15,6 @@ VECTORS, QUERY, NEAR = clustered(3000, share=0.3)
 TRUTH = NEAR & (VECTORS @ np.linalg.svd(VECTORS[NEAR], full_matrices=False)[2][5] > 0)  # half of the cluster
 
 
-@pytest.fixture(autouse=True)
-def own_labels(tmp_path, monkeypatch):
-    monkeypatch.setenv("CLIPCUT_DATA_DIR", str(tmp_path / "data"))
-
-
 def recording(truth, asked):
     return lambda row: asked.append(row) or truth[row]
 

@@ -8,13 +8,12 @@ import zlib
 import av
 import numpy as np
 import pytest
-from PIL import ExifTags, Image
+from PIL import ExifTags, Image, ImageCms
 
 from clipcut.demo.scenes import draw_scene
 from clipcut.errors import PictureError
 from clipcut.pictures import as_seen, open_picture
-from clipcut.videos import frame_at, sample_frames
-from support import write_video
+from support import camera_raw
 
 CLEAN = draw_scene("sunny day", 1)
 
@@ -121,18 +120,55 @@ def test_a_bomb_is_refused_in_little_memory_and_a_panorama_is_not():
     assert (panorama.width, panorama.image.height, Image.MAX_IMAGE_PIXELS) == (32_000, 1500, limit)
 
 
-@pytest.mark.parametrize("ending", ["mp4", "mkv", "mts"])
-def test_sampled_frames_can_be_found_again(tmp_path, ending):
-    path = write_video(tmp_path / f"drive.{ending}", ["fog", "night", "snow"])
-    frames = [(frame.time, frame.picture().image) for frame in sample_frames(str(path), 2)]
-    assert [time for time, _ in frames] == [0, 0.5, 1, 1.5, 2, 2.5]
-    for time, image in frames:
-        assert frame_at(str(path), time).image.tobytes() == image.tobytes()
+@pytest.mark.parametrize(("scale", "kind"), [(1 / 255, np.float32), (1, np.float32), (1, np.int32), (257, np.float32)])
+def test_a_float_tiff_keeps_its_brightness(scale, kind):
+    grey = CLEAN.convert("L")
+    assert difference(saved(Image.fromarray((np.asarray(grey) * float(scale)).astype(kind)), "TIFF"), grey) < 0.1
 
 
-def test_a_playlist_named_like_a_video_opens_nothing_else(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    write_video(tmp_path / "other.mp4", ["fog"])
-    (tmp_path / "list.mp4").write_text("ffconcat version 1.0\nfile other.mp4\n")
-    with pytest.raises(PictureError):
-        list(sample_frames("list.mp4", 1))
+def in_display_p3(image):
+    signal = np.asarray(image) / 255
+    light = np.where(signal < 0.04045, signal / 12.92, ((signal + 0.055) / 1.055) ** 2.4)
+    light = light @ np.array([[0.8225, 0.1775, 0], [0.0332, 0.9668, 0], [0.0171, 0.0724, 0.9105]]).T
+    signal = np.where(light < 0.0031308, 12.92 * light, 1.055 * light ** (1 / 2.4) - 0.055)
+    return Image.fromarray((signal * 255).round().astype(np.uint8))
+
+
+def display_p3_profile():
+    """LittleCMS's sRGB profile, with Display P3's primaries and another name."""
+    profile = bytearray(ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes())
+    primaries = {b"rXYZ": (0.5151, 0.2412, -0.001), b"gXYZ": (0.292, 0.6922, 0.0419), b"bXYZ": (0.1571, 0.0666, 0.7841)}
+    for tag, xyz in primaries.items():
+        (offset,) = struct.unpack_from(">I", profile, profile.index(tag) + 4)
+        struct.pack_into(">3i", profile, offset + 8, *(round(value * 65_536) for value in xyz))
+    return bytes(profile).replace("sRGB".encode("utf-16-be"), "Wide".encode("utf-16-be"))
+
+
+@pytest.mark.parametrize("format", ["JPEG", "PNG", "TIFF", "WEBP", "AVIF", "HEIF"])
+def test_a_colour_profile_is_applied_and_a_broken_one_ignored(format):
+    twin = Image.new("RGB", (64, 64), (230, 40, 30))
+    data = saved(in_display_p3(twin), format, icc_profile=display_p3_profile())
+    assert difference(data, twin) < 3 < difference(saved(in_display_p3(twin), format), twin) / 4
+    assert as_seen(Image.open(io.BytesIO(data))).tobytes() == open_picture(io.BytesIO(data)).image.tobytes()
+    assert difference(saved(twin, format, icc_profile=b"nonsense" * 30), twin) < 3
+
+
+def test_primaries_that_a_file_names_by_number():
+    twin = Image.new("RGB", (64, 64), (230, 40, 30))
+    png = saved(in_display_p3(twin), "PNG")
+    assert difference(png[:33] + chunk(b"cICP", bytes([12, 13, 0, 1])) + png[33:], twin) < 2
+    heif = saved(in_display_p3(twin), "HEIF", color_primaries=12, transfer_characteristics=13, matrix_coefficients=6)
+    assert difference(heif, twin) < 3
+
+
+@pytest.mark.parametrize(("orientation", "turn"), [(3, 3), (6, 2), (8, 4)])
+@pytest.mark.parametrize("is_known", [True, False])
+def test_a_raw_file_gives_its_preview_upright(orientation, turn, is_known):
+    data = camera_raw(CLEAN.transpose(turn), orientation, is_known)
+    assert difference(data, name="a.DNG") < 4
+    with pytest.raises(PictureError, match="not a camera RAW"):
+        open_picture(io.BytesIO(data[:300]), name="a.nef")
+
+
+def test_a_raw_file_without_a_preview_is_developed():
+    assert open_picture(io.BytesIO(camera_raw(None)), name="a.dng").image.size == (48, 32)

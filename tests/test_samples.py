@@ -8,11 +8,14 @@ from contextlib import closing
 import numpy as np
 import pytest
 
-from clipcut import SavedCutoff, Searcher, ingest_images
+from clipcut import SavedCutoff, Searcher, export_labels, ingest_images
+from clipcut.defaults import DEFAULT_MODEL
 from clipcut.errors import ClipcutError, InputError
 from clipcut.reliability import read_predictions
 from clipcut.reliability.images import originals_of
-from support import ROOT, run, stored_rows
+from clipcut.store.connection import connected
+from clipcut.store.writer import Writer
+from support import ROOT, clustered, run, stored_rows
 
 
 @pytest.fixture
@@ -42,13 +45,25 @@ def test_cutoff_1_finds_the_hits_that_it_was_saved_with(samples):
 
 
 def test_labels_1_are_found_again(samples):
-    searcher = Searcher.open(samples / "collection-1.db")
-    with closing(sqlite3.connect(samples / "labels-1/labels.sqlite")) as database, database:
-        database.execute("UPDATE labels SET collection = ?", [searcher.select().place])  # they go by its folder
-    result = searcher.refine("fog")
+    result = Searcher.open(samples / "collection-1.db").refine("fog")
     paths = [row["path"] for row in result.rows.fields(np.array(list(result.labels)), ["path"])]
     assert list(result.labels.values()) == ["/fog/" in path for path in paths]
     assert len(paths) == 8
+
+
+@pytest.mark.parametrize("is_dropped", [False, True])
+def test_labels_1_count_under_another_model(samples, is_dropped):
+    searcher = Searcher.open(database := samples / "collection-1.db")
+    with closing(sqlite3.connect(samples / "labels-1/labels.sqlite")) as book, book:
+        book.execute("UPDATE labels SET collection = ?", [searcher.select().place])
+    rows, vectors = stored_rows(searcher), clustered(30, 768)[0]
+    if is_dropped:
+        run("drop", "--yes", "--uri", database)
+    with connected(str(database), "") as client:
+        (writer := Writer(client, "better")).create(768, DEFAULT_MODEL, DEFAULT_MODEL, {})
+        writer.put([row | {"vector": vector} for row, vector in zip(rows, vectors, strict=True)])
+    assert export_labels(Searcher.open(database, "better"), samples / "labels.csv") == 8
+    assert (samples / "labels.csv").read_text().count(",false\n") == 8  # none is set aside
 
 
 def test_manifest_1_lists_its_pictures(samples):
@@ -76,6 +91,6 @@ def test_a_newer_version_is_refused(samples):
         with pytest.raises(InputError, match="upgrade clipcut"):
             opening()
     with closing(sqlite3.connect(samples / "labels-1/labels.sqlite")) as database:
-        database.execute("PRAGMA user_version = 2")
+        database.execute("PRAGMA user_version = 3")
     with pytest.raises(ClipcutError, match="Upgrade clipcut"):
         Searcher.open(samples / "collection-1.db").refine("fog")

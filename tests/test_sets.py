@@ -5,6 +5,7 @@ import json
 import re
 import shutil
 import tarfile
+from dataclasses import replace
 
 import numpy as np
 import pyarrow.parquet as pq
@@ -102,6 +103,21 @@ def test_a_saved_cutoff_is_frozen_and_tied_to_its_model(searcher, tmp_path):
         (tmp_path / "cut.json").write_text(bad)
         with pytest.raises(ClipcutError, match=cause):
             SavedCutoff.load("cut.json")
+
+
+def test_a_saved_cutoff_is_never_surer_than_its_fit(tmp_path):
+    vectors, query, _ = clustered(500)
+    found = Searcher.from_vectors(vectors).search(query)
+    for fitted, with_hits, without in (
+        ("ok", "ok", "no_match"),
+        ("unsure", "unsure", "unsure"),
+        ("no_match", "unsure", "no_match"),
+    ):
+        SavedCutoff.of(replace(found, cutoff=replace(found.cutoff, status=fitted))).save(tmp_path / "cut.json")
+        results = [
+            Searcher.from_vectors(each).search(SavedCutoff.load(tmp_path / "cut.json")) for each in (vectors, -vectors)
+        ]
+        assert [(result.status, result.ids) for result in results] == [(with_hits, found.ids), (without, [])]
 
 
 def test_output_files_get_a_manifest(database, tmp_path):

@@ -1,18 +1,17 @@
 """Compares files with the rows that the collection has of them."""
 
-import os
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 
-from clipcut.errors import InputError
-from clipcut.paths import from_stored, to_stored
-from clipcut.store.expressions import one_of, starts_with
-from clipcut_ingest.rows import Row, metadata_of
-from clipcut_ingest.sources import File, Listing
+from clipcut.store.expressions import one_of
+from clipcut.store.layout import DIGEST_FIELD
+from clipcut_ingest.rows import Row, metadata_of, part_of
+from clipcut_ingest.sources import File
 from clipcut_ingest.target import Target
 
 DEFAULT_FPS = 1.0
+_FILES_A_READ = 16  # each may have a million rows
 
 
 @dataclass(frozen=True)
@@ -31,76 +30,95 @@ class Decoding:
         return (row["size"], row["mtime_ns"]) == (file.size, file.mtime_ns)
 
 
+class EarlierMetadata:
+    """The user's fields on a file's stored rows, for the rows that replace them."""
+
+    def __init__(self, rows: Sequence[Row]) -> None:
+        by_picture: dict[tuple[str, str | None], list[Row]] = defaultdict(list)
+        for row in rows:
+            by_picture[row["path"], part_of(row)].append(metadata_of(row))
+        own = {picture: _in_common(fields) for picture, fields in by_picture.items()}
+        self._common = _in_common(list(own.values()))
+        self._own = {picture: fields for picture, fields in own.items() if fields != self._common}
+
+    def of(self, row: Row) -> Row:
+        """What the same picture had or, for a new one, what all had."""
+        return self._own.get((row["path"], part_of(row)), self._common) if self._own else self._common
+
+
 @dataclass
 class Job:
     """A file that is new, changed, or stored only in part."""
 
     file: File
     fps: float
-    metadata: Row = field(default_factory=dict)
-    """What its earlier rows had."""
+    metadata: EarlierMetadata
     stored: set[int] = field(default_factory=set)
-    outdated: list[int] = field(default_factory=list)
+    """The ids of its rows that are up to date."""
+    outdated: set[int] = field(default_factory=set)
+    """The ids of its other rows. They stay until the whole file is stored anew."""
+    marked_complete: list[int] = field(default_factory=list)
+    """The ids of the rows whose `parts` says that an earlier version is stored whole."""
+    bit_depths: dict[str, int] = field(default_factory=dict)
+    """How its pictures were decoded before, by their digests."""
 
 
-def compare(files: Sequence[File], target: Target, decoding: Decoding) -> tuple[list[Job], list[int]]:
-    """The files that need work, and the ids of the others."""
+@dataclass(frozen=True)
+class Comparison:
+    jobs: list[Job]
+    unchanged: list[int]
+    """The ids of the files that are stored whole."""
+    vouched_for: list[int]
+    """The last rows of those videos among them that were stored without a digest, and prove to be decoded rightly."""
+
+
+def compare(files: Sequence[File], target: Target, decoding: Decoding) -> Comparison:
     by_id = {file.id: file for file in files}
     last_rows = {row["file_id"]: row for row in target.known(f"parts > 0 and {one_of('file_id', by_id)}")}
-    jobs, unchanged = {}, []
+    comparison, with_parts = Comparison([], [], []), []
     for file_id, file in by_id.items():
-        last = last_rows.get(file_id, {})
-        if last and decoding.describes(file, last):
-            unchanged.append(file_id)
+        last = last_rows.get(file_id)
+        if last and decoding.describes(file, last) and not _was_misread(file, last):
+            comparison.unchanged.append(file_id)
+            if file.kind == "video" and DIGEST_FIELD not in last:
+                comparison.vouched_for.append(last["id"])
+        elif file.kind == "picture":
+            comparison.jobs.append(_job(file, [last] if last else [], decoding))
         else:
-            # Each row of a file of vectors has its own metadata, which the file brings again.
-            carried = metadata_of(last) if file.kind != "vectors" else {}
-            jobs[file_id] = Job(file, decoding.fps or last.get("fps", DEFAULT_FPS), carried)
-            if last and file.kind == "picture":
-                jobs[file_id].outdated.append(last["id"])
-    if with_parts := [file_id for file_id, job in jobs.items() if job.file.kind != "picture"]:
-        for row in target.known(
-            one_of("file_id", with_parts), ["id", "file_id", "size", "mtime_ns", "fps", "bit_depth"]
-        ):
-            job = jobs[row["file_id"]]
-            if decoding.describes(job.file, row):
-                job.fps = row.get("fps", job.fps)
-                job.stored.add(row["id"])
-            else:
-                job.outdated.append(row["id"])
-    return list(jobs.values()), unchanged
+            with_parts.append(file)
+    for at in range(0, len(with_parts), _FILES_A_READ):
+        some, rows = with_parts[at : at + _FILES_A_READ], defaultdict(list)
+        for row in target.known(one_of("file_id", [file.id for file in some])):
+            rows[row["file_id"]].append(row)
+        comparison.jobs.extend(_job(file, rows[file.id], decoding) for file in some)
+    return comparison
 
 
-def check_prunable(listing: Listing) -> None:
-    if not listing.folders:
-        raise InputError("Pruning needs a folder among the sources: it removes rows of files that are gone from it.")
-    for folder in listing.folders:
-        if not any(path.startswith(os.path.join(folder, "")) for path in listing.files):
-            raise InputError(f"Refusing to prune: {folder} holds no pictures. Is its disk mounted?")
+def _job(file: File, rows: Sequence[Row], decoding: Decoding) -> Job:
+    # Frames are written in order, so the first has the rate of the latest run, even of an interrupted one.
+    first = min(rows, key=lambda row: row.get("time", 0)) if file.kind == "video" and rows else {}
+    job = Job(file, decoding.fps or first.get("fps", DEFAULT_FPS), EarlierMetadata(rows))
+    wanted = Decoding(job.fps, decoding.bit_depth)
+    for row in rows:
+        is_current = wanted.describes(file, row) and (file.kind != "video" or row.get(DIGEST_FIELD))
+        (job.stored if is_current else job.outdated).add(row["id"])
+        if row["parts"] and file.kind != "picture":
+            job.marked_complete.append(row["id"])
+        if row.get("bit_depth") and row.get(DIGEST_FIELD):
+            job.bit_depths[row[DIGEST_FIELD]] = row["bit_depth"]
+    return job
 
 
-def gone_rows(listing: Listing, target: Target) -> list[int]:
-    """The rows under the listed folders whose files no longer exist."""
-    gone = set()
-    for filter in (each for folder in listing.folders for each in under(folder)):
-        for row in target.known(filter, ["id", "path"]):
-            path = from_stored(row["path"])
-            if path not in listing.files and _is_gone(path):
-                gone.add(row["id"])
-    return sorted(gone)
-
-
-def under(folder: str) -> list[str]:
-    """The filters for a folder's rows: one for each way in which a path is stored."""
-    prefixes = {to_stored(os.path.join(folder, "")), Path(folder).as_uri().rstrip("/") + "/"}
-    return [starts_with("path", prefix) for prefix in sorted(prefixes)]
-
-
-def _is_gone(path: str) -> bool:
-    try:
-        os.lstat(path)
-    except (FileNotFoundError, NotADirectoryError):
-        return not any(parent.is_symlink() and not parent.exists() for parent in Path(path).parents)
-    except OSError:  # no permission, or a disk that does not answer
+def _was_misread(file: File, last: Row) -> bool:
+    """Rows without a digest come from a decoder that knew no joined clips, mirroring or HDR."""
+    if file.kind != "video" or DIGEST_FIELD in last:
         return False
-    return False
+    from clipcut.videos import needs_correction
+
+    return needs_correction(file.path)
+
+
+def _in_common(fields: Sequence[Row]) -> Row:
+    if len(fields) < 2:
+        return fields[0] if fields else {}
+    return {name: value for name, value in fields[0].items() if all(each.get(name) == value for each in fields)}

@@ -1,5 +1,6 @@
 """Decodes and encodes pictures on all cores, in order, with a bounded number in flight."""
 
+import hashlib
 import io
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing
@@ -13,8 +14,9 @@ import numpy as np
 from clipcut import archives
 from clipcut.arrays import unit
 from clipcut.encoder import Encoder
-from clipcut.errors import PictureError
+from clipcut.errors import PictureError, first_line
 from clipcut.pictures import Picture, open_picture
+from clipcut.store.layout import DIGEST_FIELD
 from clipcut.threads import in_order
 from clipcut_ingest.changes import Job
 from clipcut_ingest.rows import Row, new_row, part_of
@@ -22,6 +24,8 @@ from clipcut_ingest.vector_files import VectorFile
 
 if TYPE_CHECKING:
     from clipcut.encoder.image_tower import ImageTower
+
+_DIGEST_CHARACTERS = 32
 
 
 @dataclass
@@ -68,7 +72,7 @@ class Embedder:
     def _items(self, job: Job) -> Iterator[Item]:
         file = job.file
         if file.kind == "picture":
-            yield Item(job, file.path, new_row(file), partial(self._open, file.path))
+            yield Item(job, file.path, row := new_row(file), partial(self._open_file, job, row))
             return
         # One stored row is made again, so that there is always a row to carry the count of parts.
         redone = False
@@ -88,16 +92,22 @@ class Embedder:
     def _frames(self, job: Job) -> Iterator[Item]:
         from clipcut.videos import sample_frames
 
+        digest = _file_digest(job.file.path)
         for frame in sample_frames(job.file.path, job.fps):
-            own = {"time": frame.time, "fps": job.fps}
+            own = {"time": frame.time, "fps": job.fps, DIGEST_FIELD: digest}
             row = new_row(job.file, part_of(own)) | own
-            share_done = min(1.0, frame.time / frame.duration) if frame.duration else 0.0
-            yield Item(job, f"{job.file.path} at {frame.time} s", row, frame.picture, share_done=share_done)
+            yield Item(job, f"{job.file.path} at {frame.time} s", row, frame.picture, share_done=frame.share_done)
 
     def _members(self, job: Job) -> Iterator[Item]:
-        for name, data in archives.members(job.file.path):
+        for name, read in archives.members(job.file.path):
             row = new_row(job.file, name) | {"member": name, "bit_depth": self._bit_depth}
-            yield Item(job, f"{job.file.path}: {name}", row, partial(self._open, io.BytesIO(data)))
+            item = Item(job, f"{job.file.path}: {name}", row)
+            try:
+                row[DIGEST_FIELD] = hashlib.sha256(data := read()).hexdigest()[:_DIGEST_CHARACTERS]
+                item.decode = partial(self._open, job, row, io.BytesIO(data))
+            except PictureError as error:
+                item.failure = str(error)
+            yield item
 
     def _vectors(self, job: Job) -> Iterator[Item]:
         for rows, vectors in VectorFile.open(job.file).batches():
@@ -106,10 +116,15 @@ class Embedder:
                 failure = "the vector is zero, missing or not finite" if is_nan else None
                 yield Item(job, f"{job.file.path}, row {row['row']}", row | {"vector": vector}, failure=failure)
 
-    def _open(self, source: Any) -> Picture:
+    def _open_file(self, job: Job, row: Row) -> Picture:
+        row[DIGEST_FIELD] = _file_digest(job.file.path)
+        return self._open(job, row, job.file.path)
+
+    def _open(self, job: Job, row: Row, source: str | io.BytesIO) -> Picture:
         if not self._side:  # it decides how far a picture is reduced, so every picture must see the same
             self._load()
-        return open_picture(source, self._side, self._bit_depth)
+        bit_depth = self._bit_depth or job.bit_depths.get(row[DIGEST_FIELD])
+        return open_picture(source, self._side, bit_depth, row.get("member", ""))
 
     def _prepare(self, item: Item) -> None:
         assert item.decode and item.row
@@ -133,3 +148,11 @@ class Embedder:
                 item.row["vector"], item.pixels = vector, None
                 item.failure = "the model gave no finite vector" if np.isnan(vector[0]) else None
         return batch
+
+
+def _file_digest(path: str) -> str:
+    try:
+        with open(path, "rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()[:_DIGEST_CHARACTERS]
+    except OSError as error:
+        raise PictureError(error.strerror or first_line(error)) from error

@@ -5,10 +5,9 @@ from dataclasses import dataclass
 
 from clipcut import progress
 from clipcut.errors import InputError
-from clipcut.label_book import move_labels
 from clipcut.paths import from_stored
-from clipcut_ingest.changes import under
-from clipcut_ingest.rows import Row, new_row, part_of
+from clipcut.store.expressions import one_of
+from clipcut_ingest.rows import Row, metadata_of, new_row, part_of, under
 from clipcut_ingest.sources import File, Listing
 from clipcut_ingest.target import Target
 
@@ -35,14 +34,34 @@ def follow_move(old: str, listing: Listing, target: Target) -> int:
         )
     # A file's last row goes last, since it marks the file as complete.
     filters = [f"({each}) and parts {sign} 0" for sign in ("==", ">") for each in under(move.old)]
+    names = ["file_id", "parts"]
+    ingested = [row for each in under(move.new) for row in target.known(each, names)]
+    begun, complete = {row["file_id"] for row in ingested}, {row["file_id"] for row in ingested if row["parts"]}
     with progress.step("Following the move", len(arrived)) as advance:
         for page in (page for each in filters for page in target.pages_with_vectors(each)):
             if renamed := {row["id"]: move.renamed(row) for row in page if move.concerns(row)}:
-                target.writer.put(list(renamed.values()))
-                move_labels(target.place, {key: row["id"] for key, row in renamed.items()})
+                target.move_labels({key: row["id"] for key, row in renamed.items()})
+                _store_moved(list(renamed.values()), begun, complete, target)
                 target.writer.delete(list(renamed))
                 advance(len(renamed))
     return len(arrived)
+
+
+def _store_moved(rows: list[Row], begun: set[int], complete: set[int], target: Target) -> None:
+    """A file that was ingested at its new place already keeps those rows, and gains the metadata that they lack."""
+    earlier = {row["file_id"]: metadata_of(row) for row in rows if row["file_id"] in begun}
+    later = {}
+    if earlier:
+        later = {row["file_id"]: metadata_of(row) for row in target.known(one_of("file_id", earlier))}
+        target.rewrite(one_of("file_id", earlier), lambda row: earlier[row["file_id"]] | row)
+    # Rows from two runs may not fit together, so such a file is left for the ingest to complete.
+    moved = [
+        row | later.get(row["file_id"], {}) | {"parts": 0} if row["file_id"] in begun else row
+        for row in rows
+        if row["file_id"] not in complete
+    ]
+    if moved:
+        target.writer.put(moved)
 
 
 @dataclass(frozen=True)

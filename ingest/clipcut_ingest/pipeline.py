@@ -5,7 +5,7 @@ import math
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -16,10 +16,12 @@ from clipcut.errors import InputError, ModelError
 from clipcut.paths import to_stored
 from clipcut.store.connection import Client
 from clipcut.store.expressions import one_of
-from clipcut_ingest.changes import Decoding, Job, check_prunable, compare, gone_rows
+from clipcut.store.layout import DIGEST_FIELD
+from clipcut_ingest.changes import Comparison, Decoding, Job, compare
 from clipcut_ingest.embedding import Embedder
 from clipcut_ingest.metadata import Metadata
 from clipcut_ingest.moves import follow_move
+from clipcut_ingest.pruning import Confirm, Pruning, check_prunable
 from clipcut_ingest.recorder import Recorder
 from clipcut_ingest.sources import File, Listing, list_sources
 from clipcut_ingest.target import Target
@@ -53,6 +55,8 @@ class IngestReport:
     """Paths in the metadata table that match no file."""
     moved: int = 0
     """Rows that followed their files from `moved_from`."""
+    spared: Mapping[str, int] = field(default_factory=dict)
+    """The folders whose stored files are all gone, and whose rows were not pruned, with their numbers of rows."""
 
 
 def ingest_images(
@@ -67,14 +71,17 @@ def ingest_images(
     bit_depth: int | None = None,
     metadata: Source | None = None,
     constants: Mapping[str, Any] | None = None,
+    types: Mapping[str, str] | None = None,
     shard: tuple[int, int] = (0, 1),
     prune: bool = False,
+    confirm: bool | Confirm = False,
     moved_from: Source | None = None,
 ) -> IngestReport:
     """Store one row for each picture in `sources`: folders, files and patterns. docs/ingest.md explains the options.
 
     `client` is a MilvusClient or a URI. A missing source is an error, while a missing one of the `listed` paths is
     skipped. Only new and changed files are embedded, so an interrupted call can simply be repeated.
+    `prune` removes all rows of a folder only if `confirm` is True, or `confirm(folder, rows)` returns True.
     """
     _check_options(fps, bit_depth, shard)
     listing = list_sources([sources] if isinstance(sources, str | os.PathLike) else sources, listed)
@@ -85,15 +92,17 @@ def ingest_images(
     with ExitStack() as exits:
         target = Target(client, collection, token, model, exits)
         vector_files = _vector_files(listing, target, is_named=bool(model))
-        extra = Metadata(Path(metadata) if metadata else None, constants or {}, _paths(listing, vector_files))
+        extra = Metadata(
+            Path(metadata) if metadata else None, constants or {}, types or {}, _paths(listing, vector_files)
+        )
         if moved := follow_move(os.fspath(moved_from), listing, target) if moved_from else 0:
             target.reopen()
         files = [file for file in listing.files.values() if file.id % shard[1] == shard[0]]
+        asking = confirm if callable(confirm) else lambda folder, rows: confirm
+        pruning = Pruning(listing, target, asking) if prune else None
         counts = _store(files, listing, vector_files, target, extra, Decoding(fps, bit_depth))
-        gone = gone_rows(listing, target) if prune else []
-        if gone:
-            target.writer.delete(gone)
-    return IngestReport(*counts, len(gone), listing.skipped, listing.ignored, extra.unmatched, moved)
+        pruned, spared = (pruning.run(), pruning.spared) if pruning else (0, {})
+    return IngestReport(*counts, pruned, listing.skipped, listing.ignored, extra.unmatched, moved, spared)
 
 
 def _store(
@@ -115,10 +124,9 @@ def _store(
         nonlocal unchanged, updated
         for at in range(0, len(files), _FILES_A_LOOKUP):
             some = files[at : at + _FILES_A_LOOKUP]
-            needed, done = compare(some, target, decoding)
-            unchanged += len(done)
-            if extra and (kept := done + [job.file.id for job in needed if job.stored]):
-                updated += target.rewrite(one_of("file_id", kept), extra.apply)
+            compared = compare(some, target, decoding)
+            needed, unchanged = compared.jobs, unchanged + len(compared.unchanged)
+            updated += _update_fields(compared, target, extra)
             advance(sum(map(units, some)) - sum(units(job.file) for job in needed))
             advance(sum(len(job.stored) for job in needed if job.file.kind == "vectors"))
             yield from needed
@@ -142,6 +150,18 @@ def _store(
     if files and not recorder.has_rows and not unchanged:
         raise _nothing_stored(listing)
     return recorder.stored, unchanged, updated
+
+
+def _update_fields(compared: Comparison, target: Target, extra: Metadata) -> int:
+    """Returns how many rows of unchanged files got other metadata."""
+    updated = target.rewrite(one_of("file_id", compared.unchanged), extra.apply) if extra and compared.unchanged else 0
+    # Outdated rows too, since they stay if their file proves unreadable. A file of vectors was opened already.
+    kept = [job.file.id for job in compared.jobs if job.stored or (job.outdated and job.file.kind != "vectors")]
+    if extra and kept:
+        target.rewrite(one_of("file_id", kept), extra.apply)
+    if compared.vouched_for:  # so that they are not examined again
+        target.rewrite(one_of("id", compared.vouched_for), lambda row: extra.apply(row) | {DIGEST_FIELD: ""})
+    return updated
 
 
 def _check_options(fps: float | None, bit_depth: int | None, shard: tuple[int, int]) -> None:
@@ -173,6 +193,6 @@ def _paths(listing: Listing, vector_files: Mapping[str, VectorFile]) -> Iterator
 def _nothing_stored(listing: Listing) -> InputError:
     if not listing.skipped:
         others = f" ({listing.ignored:,} files have other endings)" if listing.ignored else ""
-        return InputError(f"Nothing was stored: the sources hold no images, videos or tar files{others}.")
+        return InputError(f"Nothing was stored: the sources hold no images, videos or archives{others}.")
     some = "; ".join(f"{name}: {reason}" for name, reason in list(listing.skipped.items())[:5])
     return InputError(f"Nothing was stored: {len(listing.skipped):,} skipped. {some}")

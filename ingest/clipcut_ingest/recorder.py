@@ -3,6 +3,8 @@
 import time
 from concurrent.futures import Future, ThreadPoolExecutor
 
+from clipcut.store.expressions import one_of
+from clipcut_ingest.changes import Job
 from clipcut_ingest.embedding import Embedder, Item
 from clipcut_ingest.metadata import Metadata
 from clipcut_ingest.rows import Row
@@ -27,24 +29,14 @@ class Recorder:
         self.has_rows = False
 
     def record(self, item: Item) -> None:
-        job, is_picture = item.job, item.job.file.kind == "picture"
-        if job.outdated and (item.failure or not is_picture):  # a picture's new row replaces its old one
-            self._wait()
-            self._target.writer.delete(job.outdated)
-            job.outdated = []
         if item.failure:
-            self._skipped[item.name] = item.failure
+            self._skip(item, item.failure)
         elif item.row:
-            row = self._waiting[item.row["id"]] = self._metadata.apply(job.metadata | item.row)
-            is_new = row["id"] not in job.stored
-            self.stored, self.has_rows = self.stored + is_new, True
-            if not is_picture:
-                self._last, self._parts = row, self._parts + is_new
+            self._add(item.job, item.row)
         elif self._last:
-            self._flush()  # the count goes in only after every part is safe
-            self._waiting[self._last["id"]] = self._last | {"parts": self._parts + len(job.stored)}
+            self._finish(item.job, self._last)
         else:
-            self._skipped[item.name] = "it holds no readable picture"
+            self._skip(item, "it holds no readable picture")
         if not item.row:
             self._last, self._parts = None, 0
         if len(self._waiting) >= _ROWS_A_WRITE or time.monotonic() - self._written_at > _SECONDS_BETWEEN_WRITES:
@@ -54,6 +46,37 @@ class Recorder:
         with self._writer:
             self._flush()
             self._wait()
+
+    def _add(self, job: Job, new: Row) -> None:
+        if job.marked_complete:  # or the old file, put back after an interruption, would pass for stored
+            self._wait()
+            self._target.rewrite(
+                one_of("id", job.marked_complete), lambda row: self._metadata.apply(row) | {"parts": 0}
+            )
+            job.marked_complete = []
+        row = self._waiting[new["id"]] = self._metadata.apply(job.metadata.of(new) | new)
+        is_new = row["id"] not in job.stored
+        job.outdated.discard(row["id"])
+        self.stored, self.has_rows = self.stored + is_new, True
+        if job.file.kind != "picture":
+            self._last, self._parts = row, self._parts + is_new
+
+    def _finish(self, job: Job, last: Row) -> None:
+        """Old rows go only after every new one is safe, and the count that marks the file as complete after that."""
+        self._flush()
+        if job.outdated:
+            self._wait()
+            self._target.writer.delete(sorted(job.outdated))
+        self._waiting[last["id"]] = last | {"parts": self._parts + len(job.stored)}
+
+    def _skip(self, item: Item, reason: str) -> None:
+        job = item.job
+        is_kept = bool(job.outdated) if item.row is None else item.row["id"] in job.outdated
+        if item.row and job.file.kind == "vectors":  # the file was read, and says that the row has no vector
+            is_kept = False
+        elif item.row:
+            job.outdated.discard(item.row["id"])
+        self._skipped[item.name] = f"{reason}; what was stored of it before is kept" if is_kept else reason
 
     def _wait(self) -> None:
         """After a write has failed, this raises each time, so nothing is written behind the gap."""

@@ -1,15 +1,18 @@
 """The row that stands for one picture. docs/formats.md describes its fields."""
 
 import os
+from pathlib import Path
 from typing import Any
 
 from clipcut.paths import to_stored
+from clipcut.store.expressions import starts_with
+from clipcut.store.layout import DIGEST_FIELD
 from clipcut.store.writer import FIELDS
 from clipcut_ingest.sources import File, stable_key
 
 Row = dict[str, Any]
 
-OWN_FIELDS = frozenset({*FIELDS, "member", "time", "fps", "row", "taken_at", "bit_depth"})
+OWN_FIELDS = frozenset({*FIELDS, "member", "time", "fps", "row", "taken_at", "bit_depth", DIGEST_FIELD})
 """Every other field is the user's metadata."""
 
 
@@ -30,9 +33,15 @@ def new_row(file: File, part: str | None = None) -> Row:
 
 
 def part_of(row: Row) -> str | None:
-    """What names a video's frame or a tar file's member within its file."""
+    """What names a video's frame or an archive's member within its file."""
     return repr(float(row["time"])) if "time" in row else row.get("member")
 
 
 def metadata_of(row: Row) -> Row:
     return {name: value for name, value in row.items() if name not in OWN_FIELDS}
+
+
+def under(folder: str) -> list[str]:
+    """The filters for a folder's rows: one for each way in which a path is stored."""
+    prefixes = {to_stored(os.path.join(folder, "")), Path(folder).as_uri().rstrip("/") + "/"}
+    return [starts_with("path", prefix) for prefix in sorted(prefixes)]

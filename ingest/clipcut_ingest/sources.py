@@ -5,12 +5,13 @@ import hashlib
 import os
 import stat
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Literal
 
 from clipcut import progress
 from clipcut.errors import InputError
-from clipcut.paths import ARCHIVE_ENDINGS, PICTURE_ENDINGS, VIDEO_ENDINGS, to_stored
+from clipcut.paths import ARCHIVE_ENDINGS, PICTURE_ENDINGS, VIDEO_ENDINGS, in_system_folder, is_system_name, to_stored
 
 VECTOR_ENDINGS = (".npy", ".parquet")
 _MEDIA_ENDINGS = PICTURE_ENDINGS + VIDEO_ENDINGS + ARCHIVE_ENDINGS
@@ -79,11 +80,11 @@ class Listing:
             return []
         folders = []
         for entry in entries:
-            if entry.name.startswith("."):
+            if entry.name.startswith(".") or is_system_name(entry.name):
                 continue
             if os.path.isdir(entry.path) if entry.is_symlink() else entry.is_dir():
                 folders.append(os.path.realpath(entry.path))
-            elif entry.name.lower().endswith(_MEDIA_ENDINGS):
+            elif _is_media(entry.path):
                 self._add_file(entry.path)
             else:
                 self.ignored += 1
@@ -113,7 +114,7 @@ def list_sources(sources: Iterable[str | os.PathLike[str]], listed: Iterable[str
             for match in [source] if os.path.exists(source) else _matches(source):
                 listing.add_source(match)
         for path in listed:
-            if not os.path.basename(path).startswith("._"):
+            if not os.path.basename(path).startswith("._") and not in_system_folder(path):
                 listing.add_source(path)
     return listing
 
@@ -124,6 +125,14 @@ def _matches(pattern: str) -> list[str]:
         raise InputError(
             f"The source {pattern!r} {'matches nothing' if glob.has_magic(pattern) else 'does not exist'}."
         )
+    visible = (match for match in matches if not in_system_folder(match, below=pattern))
     return [
-        match for match in matches if match.lower().endswith(_MEDIA_ENDINGS + VECTOR_ENDINGS) or os.path.isdir(match)
+        match for match in visible if _is_media(match) or match.lower().endswith(VECTOR_ENDINGS) or os.path.isdir(match)
     ]
+
+
+def _is_media(path: str) -> bool:
+    if path.lower().endswith(".ts") and os.path.isfile(path):  # TypeScript and Qt's translations end like that too
+        with suppress(OSError), open(path, "rb") as file:
+            return b"\0" in (start := file.read(1024)) or not start
+    return path.lower().endswith(_MEDIA_ENDINGS)

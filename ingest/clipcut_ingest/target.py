@@ -14,11 +14,12 @@ from clipcut.encoder import ModelName, parse_model
 from clipcut.errors import MissingError
 from clipcut.membership import read_vectors
 from clipcut.models import model_for
+from clipcut.saved_labels import follow_new_ids
 from clipcut.store.connection import REQUEST_TIMEOUT, Client, connected, embedded_path
 from clipcut.store.embedded import EmbeddedStore
 from clipcut.store.layout import PREPROCESSING_PROPERTY, Schema
 from clipcut.store.opening import store_at, store_of_client
-from clipcut.store.rows import Store
+from clipcut.store.rows import Key, Store
 from clipcut.store.writer import Writer, check_collection_name, check_own
 from clipcut_ingest.rows import Row
 
@@ -67,6 +68,10 @@ class Target:
             for page in _pages(len(rows.keys)):
                 pairs = zip(rows.fields(page, ["*"]), read_vectors(rows, page, "Rewriting rows"), strict=True)
                 yield [row | {"vector": vector} for row, vector in pairs if row]
+
+    def move_labels(self, new_keys: Mapping[Key, Key]) -> None:
+        if self.place:
+            follow_new_ids(self.place, new_keys)
 
     def reopen(self) -> None:
         """Let the rows written so far count as known."""

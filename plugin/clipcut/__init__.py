@@ -10,6 +10,8 @@ if TYPE_CHECKING:
     from clipcut.cutoff import find_cutoff as find_cutoff
     from clipcut.errors import ClipcutError as ClipcutError
     from clipcut.evaluation import evaluate as evaluate
+    from clipcut.export.label_tables import export_labels as export_labels
+    from clipcut.export.label_tables import import_labels as import_labels
     from clipcut.export.sets import export_set as export_set
     from clipcut.report.html import save_report as save_report
     from clipcut.report.plots import save_plot as save_plot
@@ -27,6 +29,8 @@ _HOMES = {
     "SearchResult": "clipcut.result",
     "Searcher": "clipcut.search",
     "evaluate": "clipcut.evaluation",
+    "export_labels": "clipcut.export.label_tables",
+    "import_labels": "clipcut.export.label_tables",
     "export_set": "clipcut.export.sets",
     "find_cutoff": "clipcut.cutoff",
     "save_plot": "clipcut.report.plots",

@@ -6,9 +6,9 @@ import numpy as np
 
 from clipcut.arrays import Floats
 from clipcut.errors import InputError
-from clipcut.label_book import LabelBook, signature
-from clipcut.membership import read_vectors
+from clipcut.label_book import storable
 from clipcut.result import SearchResult
+from clipcut.saved_labels import Labels, SavedLabels, fingerprints
 from clipcut.store.rows import Key
 
 Labeller = Callable[[Key], bool | None]
@@ -16,22 +16,17 @@ Labeller = Callable[[Key], bool | None]
 
 
 class Answers:
-    """Labels by position. Saved ones are loaded, unless their row has changed, and new ones are saved at once."""
+    """Labels by position. Saved ones are loaded, and new ones are saved at once."""
 
     def __init__(self, result: SearchResult) -> None:
-        self._rows = result.rows
-        self._book = LabelBook(result.place, result.meaning) if result.place else None
-        self.given: dict[int, bool] = {}
-        self.vectors: dict[int, Floats] = {}
-        if self._book and (saved := self._book.read()):
-            keys = self._rows.keys.tolist()
-            positions = np.flatnonzero([key in saved for key in keys])
-            for at, vector in zip(positions.tolist(), read_vectors(self._rows, positions, "Labelling"), strict=True):
-                stored, matches = saved[keys[at]]
-                if np.allclose(stored, signature(vector), atol=1e-4):
-                    self.given[at], self.vectors[at] = matches, vector
-                elif result.as_of is None:  # a snapshot may be older than the label
-                    self._book.forget(keys[at])
+        self._rows, self._prompt = result.rows, storable(result.meaning)
+        self._saved = SavedLabels(result.rows, result.place) if result.place else None
+        labels = self._saved.load(self._prompt) if self._saved else Labels([], [], [])
+        usable = [label for label in labels.in_use if np.isfinite(label.vector).all()]
+        self.given: dict[int, bool] = {label.position: bool(label.entry.matches) for label in usable}
+        self.vectors: dict[int, Floats] = {label.position: label.vector for label in usable}
+        self.set_aside = len(labels.set_aside)
+        """How many saved labels are not used, since their pictures have changed."""
 
     def ask(self, position: int, label: Labeller) -> bool | None:
         answer = label(self._key(position))
@@ -43,16 +38,15 @@ class Answers:
 
     def set(self, position: int, matches: bool | None) -> None:
         """None takes a label back."""
+        (picture,) = fingerprints(self._rows, [position])
+        if not np.isfinite(picture.vector).all():  # the row has just been deleted
+            return
+        if self._saved:
+            self._saved.save([(self._prompt, picture, matches)])
         if matches is None:
             self.given.pop(position, None)
-            if self._book:
-                self._book.forget(self._key(position))
-            return
-        (vector,) = read_vectors(self._rows, np.array([position]), "Labelling")
-        if np.isfinite(vector).all():  # or the row has just been deleted
-            if self._book:
-                self._book.write(self._key(position), vector, matches)
-            self.given[position], self.vectors[position] = matches, vector
+        else:
+            self.given[position], self.vectors[position] = matches, picture.vector
 
     def _key(self, position: int) -> Key:
         return self._rows.keys[position : position + 1].tolist()[0]

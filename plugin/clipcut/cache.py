@@ -5,7 +5,6 @@ import json
 import logging
 import os
 import shutil
-import tempfile
 import time
 import zipfile
 from collections.abc import Callable, Iterator
@@ -16,6 +15,7 @@ from typing import BinaryIO
 import numpy as np
 from platformdirs import user_cache_path
 
+from clipcut import files
 from clipcut.arrays import Floats
 from clipcut.errors import InputError
 
@@ -66,17 +66,13 @@ def warn_unwritable(error: Exception) -> None:
 def writing(path: Path) -> Iterator[BinaryIO]:
     """Yield a scratch file that replaces `path` only once it is whole."""
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    descriptor, scratch = tempfile.mkstemp(dir=path.parent, prefix="partial-")
-    try:
-        with open(descriptor, "w+b") as file:
-            yield file
-            file.flush()
-            if is_large := file.tell() > _SMALL_BYTES:
-                os.fsync(descriptor)
-        mark_used(Path(scratch))
-        os.replace(scratch, path)
-    finally:
-        Path(scratch).unlink(missing_ok=True)
+    with files.writing(path, durable=False) as file:
+        os.chmod(file.name, 0o600)
+        yield file
+        file.flush()
+        if is_large := file.tell() > _SMALL_BYTES:  # the small ones have a checksum
+            os.fsync(file.fileno())
+        mark_used(Path(file.name))
     if is_large:
         evict()
 
@@ -123,7 +119,7 @@ def evict() -> None:
     """Keep the most recently used entries that fit the limit."""
     room = limit_bytes()
     for path, status in sorted(_entries(), key=lambda item: -item[1].st_atime):
-        abandoned = path.name.startswith("partial-") and time.time() - status.st_ctime > 3600
+        abandoned = path.name.startswith(files.SCRATCH_PREFIX) and time.time() - status.st_ctime > 3600
         if status.st_size <= room and not abandoned:
             room -= status.st_size
         else:

@@ -11,6 +11,7 @@ from PIL.TiffImagePlugin import BITSPERSAMPLE, TiffImageFile
 
 _MAX_SAMPLE_VALUE = 281  # the TIFF tag
 _USUAL_DEPTHS = (10, 12, 14, 16)
+_EIGHT_BIT_OVERSHOOT = 320  # sharpening and resizing leave some values past 255
 
 
 @dataclass(frozen=True)
@@ -43,11 +44,13 @@ def to_eight_bits(samples: Samples, bit_depth: int | None) -> tuple[Image.Image,
     """The picture, and the number of bits that was taken as its range."""
     values = samples.values
     colour = values[..., :3] if values.ndim == 3 else values
-    if values.dtype.kind == "f" and not bit_depth and not (np.nanmax(colour) > 2):
+    if values.dtype.kind == "f" and not bit_depth and np.nan_to_num(colour, posinf=0).max() <= 2:
         return Image.fromarray((np.nan_to_num(colour).clip(0, 1) * 255).round().astype(np.uint8)), None
     if values.dtype.kind != "u":
-        colour = np.nan_to_num(colour).clip(0, 65_535).astype(np.uint16)
-    bits = bit_depth or _bits_in_use(colour, samples.declared_bits)
+        colour = np.nan_to_num(colour, posinf=0).clip(0, 65_535).round().astype(np.uint16)
+    # Floats and 32-bit integers come from programs, which keep the scale of the 8-bit picture that they began with.
+    is_eight_bit = values.dtype.itemsize > 2 and not samples.declared_bits and colour.max() < _EIGHT_BIT_OVERSHOOT
+    bits = bit_depth or (8 if is_eight_bit else _bits_in_use(colour, samples.declared_bits))
     table = (np.arange(65_536) * (255 / (2**bits - 1))).clip(max=255).round().astype(np.uint8)
     has_alpha = values.ndim == 3 and values.shape[2] == 4
     eight = np.dstack([table[colour], (values[..., 3] >> 8).astype(np.uint8)]) if has_alpha else table[colour]

@@ -20,7 +20,7 @@ PLACE_FIELDS = ("path", "member", "time")
 
 @dataclass(frozen=True)
 class Location:
-    """A file, a `member` of a tar file, or the frame of a video at a `time`."""
+    """A file, a `member` of an archive, or the frame of a video at a `time`."""
 
     path: str
     member: str | None = None
@@ -53,7 +53,7 @@ class Location:
 
             return frame_at(self.path, self.time)
         source = self.path if self.member is None else io.BytesIO(archives.read_member(self.path, self.member))
-        return open_picture(source, side, self.bit_depth)
+        return open_picture(source, side, self.bit_depth, self.member or "")
 
 
 def why_gone(path: str) -> str:

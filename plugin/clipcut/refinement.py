@@ -1,5 +1,6 @@
 """Improves a result with labels, asking about the rows that teach the most."""
 
+import logging
 from collections.abc import Collection
 from dataclasses import replace
 from functools import cached_property
@@ -21,11 +22,15 @@ from clipcut.scan import settle
 ALL_CANDIDATES_ROWS, SHORTLIST_ROWS = 20_000, 4096
 _SURE_LABELS = 10
 
+logger = logging.getLogger(__name__)
+
 
 class Refinement:
     def __init__(self, start: SearchResult) -> None:
         self._start = start
         self.answers = Answers(start)
+        if self.answers.set_aside:
+            logger.warning("Labels set aside, since their pictures have changed: %s.", f"{self.answers.set_aside:,}")
         self._fitted: tuple[dict[int, bool], Boundary] | None = None
         self._measured: tuple[dict[int, bool], Floats] = {}, start.distances
         self._shortlist: tuple[int, Ints, Floats] | None = None  # with the most labels that it is good for

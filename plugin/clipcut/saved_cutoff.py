@@ -4,13 +4,14 @@ import json
 import math
 from dataclasses import dataclass, field
 from os import PathLike
-from pathlib import Path
 from typing import Any, get_args
 
 import numpy as np
 
 from clipcut.arrays import Floats, unit
+from clipcut.cutoff.result import Status
 from clipcut.errors import InputError, first_line
+from clipcut.files import write_file
 from clipcut.result import Role, SearchResult
 from clipcut.tables import check_format
 
@@ -25,6 +26,18 @@ class SavedTerm:
     method: str
     threshold: float
     vector: Floats = field(repr=False)
+    status: Status = "ok"
+    """That of the search in which the threshold was found."""
+
+    @classmethod
+    def from_document(cls, term: Any) -> "SavedTerm":
+        role, threshold, vector = term["role"], float(term["threshold"]), np.array(term["vector"], np.float32)
+        status = term.get("status", "ok")
+        is_direction = vector.ndim == 1 and len(vector) and np.isfinite(unit(vector)).all()
+        is_known = role in get_args(Role) and status in get_args(Status)
+        if not is_known or not math.isfinite(threshold) or not is_direction:
+            raise ValueError("a term's role, status, threshold or vector is not valid")
+        return cls(role, term["prompt"], term["method"], threshold, vector, status)
 
 
 @dataclass(frozen=True)
@@ -39,8 +52,8 @@ class SavedCutoff:
     @classmethod
     def of(cls, result: SearchResult) -> "SavedCutoff":
         terms = tuple(
-            SavedTerm(term.role, term.prompt, term.cutoff.method, term.cutoff.threshold, np.asarray(term.cutoff.vector))
-            for term in result.all_terms
+            SavedTerm(term.role, term.prompt, cutoff.method, cutoff.threshold, np.asarray(cutoff.vector), cutoff.status)
+            for term, cutoff in ((term, term.cutoff) for term in result.all_terms)
         )
         return cls(result.model, result.model_identity, terms)
 
@@ -60,14 +73,7 @@ class SavedCutoff:
     @classmethod
     def _from_document(cls, document: Any) -> "SavedCutoff":
         check_format(document, FORMAT, VERSION)
-        terms = tuple(
-            SavedTerm(t["role"], t["prompt"], t["method"], float(t["threshold"]), np.array(t["vector"], np.float32))
-            for t in document["terms"]
-        )
-        for term in terms:
-            is_direction = term.vector.ndim == 1 and len(term.vector) and np.isfinite(unit(term.vector)).all()
-            if term.role not in get_args(Role) or not math.isfinite(term.threshold) or not is_direction:
-                raise ValueError("a term's role, threshold or vector is not valid")
+        terms = tuple(map(SavedTerm.from_document, document["terms"]))
         if [at for at, term in enumerate(terms) if term.role == "query"] != [0]:
             raise ValueError("its first term, and only that, must be the query")
         return cls(document["model"], document["model_identity"], terms)
@@ -77,4 +83,4 @@ class SavedCutoff:
         return {"format": FORMAT, "version": VERSION, **vars(self), "terms": terms}
 
     def save(self, path: str | PathLike[str]) -> None:
-        Path(path).write_text(json.dumps(self.document()) + "\n")
+        write_file(path, f"{json.dumps(self.document())}\n".encode())

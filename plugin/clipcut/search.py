@@ -28,7 +28,7 @@ from clipcut.store.layout import Layout
 from clipcut.store.live import LiveStore
 from clipcut.store.local import LocalStore
 from clipcut.store.opening import store_at, store_of_client
-from clipcut.store.rows import Store, check_filter_names
+from clipcut.store.rows import Store, explain_empty_filter
 
 
 class Searcher:
@@ -199,7 +199,7 @@ class Searcher:
         """The rows that a search with this filter and these partitions would read now."""
         rows = self._store.select(checked(filter), _listed(partitions))
         if filter and not len(rows.keys):
-            check_filter_names(self._store, filter)
+            explain_empty_filter(self._store, filter)
         model = model_for(rows.layout.schema, self._model)
         return Selection(rows, model, filter or "", _listed(partitions), self.as_of, self._place or self._store.place)
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from clipcut.arrays import unit
 from clipcut.cutoff import Cutoff, check_method
+from clipcut.cutoff.result import Status
 from clipcut.encoder import ModelName
 from clipcut.errors import InputError, ModelError
 from clipcut.locations import PLACE_FIELDS
@@ -18,6 +19,12 @@ from clipcut.saved_cutoff import SavedCutoff
 from clipcut.scan import find_cutoffs, settle
 from clipcut.store.layout import Layout
 from clipcut.store.rows import GONE, Rows
+
+_SAVED_REASONS = {
+    "ok": "A saved cutoff was applied, and nothing was fitted.",
+    "unsure": "A saved cutoff was applied, which was unsure when it was fitted.",
+    "no_match": "A saved cutoff was applied, which was fitted where nothing matched. Search for its prompt afresh.",
+}
 
 
 def field_names(layout: Layout, asked: Sequence[str] | None) -> list[str]:
@@ -54,11 +61,11 @@ class Selection:
         if saved.model_identity != (self.model and self.model.identity):
             ours = f"is of {self.model}" if self.model else "records no model; name it with --model"
             raise ModelError(f"The cutoff is for {saved.model or 'an unnamed model'}, but this collection {ours}.")
-        reason = "A saved cutoff was applied, and nothing was fitted."
-        cutoffs = [
-            Cutoff(term.threshold, "ok", term.method, reason, query_vector(term.vector, None, self.rows.layout))
-            for term in saved.terms
-        ]
+        cutoffs = []
+        for term in saved.terms:
+            status = "ok" if term.role == "versus" else term.status  # a look-alike's threshold was never fitted
+            vector = query_vector(term.vector, None, self.rows.layout)
+            cutoffs.append(Cutoff(term.threshold, status, term.method, _SAVED_REASONS[status], vector))
         return self.result(self._frozen([t.role for t in saved.terms], [t.prompt for t in saved.terms], cutoffs))
 
     def result(self, terms: Sequence[Term]) -> SearchResult:
@@ -102,9 +109,16 @@ class Selection:
         terms = []
         for role, prompt, cutoff, rough in zip(roles, prompts, cutoffs, passes, strict=True):
             distances = settle(self.rows, cutoff, rough)
-            status = "ok" if (distances <= cutoff.threshold).any() else "no_match"
-            terms.append(Term(role, prompt, replace(cutoff, status=status), distances))  # type: ignore[arg-type]
+            status = _status_when_applied(cutoff.status, has_hits=bool((distances <= cutoff.threshold).any()))
+            terms.append(Term(role, prompt, replace(cutoff, status=status), distances))
         return terms
+
+
+def _status_when_applied(fitted: Status, has_hits: bool) -> Status:
+    """Other rows can never make a threshold surer than its fit was."""
+    if has_hits:
+        return "ok" if fitted == "ok" else "unsure"
+    return "unsure" if fitted == "unsure" else "no_match"
 
 
 def with_fields(result: SearchResult, asked: Sequence[str] | None) -> SearchResult:

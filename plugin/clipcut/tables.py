@@ -8,7 +8,7 @@ import unicodedata
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from functools import lru_cache
-from itertools import islice
+from itertools import islice, tee
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +20,10 @@ _SEPARATORS = ",;\t|"
 _HEADER_WITHIN_LINES = 50
 
 Row = dict[str, str]
+
+
+class Quoted(str):
+    """A cell whose writer marked it as text: it has quotes that it did not need, in a row where others have none."""
 
 
 @lru_cache(maxsize=1024)
@@ -40,13 +44,16 @@ def read_rows(path: Path, key_columns: Collection[str]) -> Iterator[tuple[int, R
         with path.open(encoding="utf-8-sig", newline="") as file:
             skipped, separator = _find_header(path, list(islice(file, _HEADER_WITHIN_LINES)), key_columns)
             file.seek(0)
-            reader = csv.reader(islice(file, skipped, None), delimiter=separator, skipinitialspace=True, strict=True)
+            lines, same_lines = tee(islice(file, skipped, None))
+            reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
             headings = [cell.strip() for cell in next(reader)]
             names = [column_name(heading) for heading in headings]
             if twice := next((name for name in names if name and names.count(name) > 1), None):
                 raise InputError(f"{path} has two columns called {twice!r}. Rename one.")
+            lines_read = len(list(islice(same_lines, reader.line_num)))
             for raw in reader:
-                line, cells = skipped + reader.line_num, [cell.strip() for cell in raw]
+                text, lines_read = "".join(islice(same_lines, reader.line_num - lines_read)), reader.line_num
+                line, cells = skipped + lines_read, _trimmed(raw, text, separator)
                 if any(cells[len(names) :]):
                     raise InputError(
                         f"{path}, line {line}: more cells than columns. Quote cells that hold {separator!r}."
@@ -58,6 +65,17 @@ def read_rows(path: Path, key_columns: Collection[str]) -> Iterator[tuple[int, R
         raise InputError(f"{path} is not UTF-8 text. In a spreadsheet, save it as 'CSV UTF-8'.") from None
     except csv.Error as error:
         raise InputError(f"{path} is not valid CSV: {error}. Look for an unclosed quote.") from None
+
+
+def _trimmed(cells: list[str], text: str, separator: str) -> list[str]:
+    """`text` is the row as the file has it, since the csv module does not tell which cells had quotes."""
+    had_quotes = [f'"{cell}"' in text for cell in cells] if '"' in text else []
+    if all(quoted or not cell for cell, quoted in zip(cells, had_quotes, strict=False)):
+        return [cell.strip() for cell in cells]
+    return [
+        Quoted(cell.strip()) if quoted and separator not in cell else cell.strip()
+        for cell, quoted in zip(cells, had_quotes, strict=True)
+    ]
 
 
 def read_json(path: Path) -> Any:

@@ -188,6 +188,28 @@ def test_an_interrupted_run_resumes_unless_the_answers_have_changed(images):
     assert (verdict, resumed) == ("violated", whole - 39 + 10)
 
 
+def test_a_functions_predictions_serve_only_their_own_run_or_a_named_version(images, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    Path("counted.py").write_text(
+        "import planted\ncalls, stop = 0, None\ndef detect(image):\n    global calls\n    calls += 1\n"
+        "    if calls == stop:\n        raise KeyboardInterrupt\n    return planted.steady(image)\n"
+    )
+
+    def calls(**options):
+        before = getattr(sys.modules.get("counted"), "calls", 0)
+        check(required(), images, "counted:detect", settings=QUICK, **options)
+        return sys.modules["counted"].calls - before
+
+    whole = calls()
+    assert calls() == calls(cache_key="1") == calls(cache_key="2") == whole
+    assert calls(cache_key="1") <= 32
+    sys.modules["counted"].stop = sys.modules["counted"].calls + 41
+    with pytest.raises(KeyboardInterrupt):
+        calls()
+    assert (calls(), calls()) == (whole - 40 + 10, whole)
+
+
 def test_the_command_has_an_exit_code_for_each_verdict_and_follows_edits(images, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     shutil.copy(planted.__file__, "helper.py")
@@ -197,7 +219,7 @@ def test_the_command_has_an_exit_code_for_each_verdict_and_follows_edits(images,
     command = [*COMMAND, "--images", images, "--component", "model:detect", "--copies", "2"]
     assert "Satisfied, with a margin of 0.05" in run(*command).stdout
     done = run(*command, "--sample", "5", "--format", "json", code=4)
-    assert (json.loads(done.stdout)["verdict"], "Resuming" in done.stderr) == ("inconclusive", True)
+    assert (json.loads(done.stdout)["verdict"], "Resuming" in done.stderr) == ("inconclusive", False)
     Path("helper.py").write_text(Path("helper.py").read_text() + "steady = shifts_boxes\n")
     done = run(*command, "--rename", "person=<b>", "--class", "<b>", "--report", "report.html", code=3)
     assert "It fails: L for <b> under brightness." in done.stdout

@@ -2,6 +2,7 @@
 
 import platform
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Annotated
 
 import typer
@@ -54,16 +55,29 @@ def drop(
     token: options.Token = "",
     collection: options.Collection = DEFAULT_COLLECTION,
 ) -> None:
-    """Delete a collection. The image files stay."""
+    """Delete a collection. The image files and the labels stay."""
     (found,) = catalog.infos_at(uri, token, name := collection if name is None else name)
     if not yes:
         typer.confirm(f"Delete collection {name!r} (rows: {_rows(found)}) from {shown(uri)}?", abort=True, err=True)
+    _note_labelled_files(uri, token, name)
     if path := embedded_path(uri):
         from clipcut.store.embedded import forget_copies
 
         forget_copies(path, "", name)
     catalog.drop_collection(connect(uri, token), name)
     terminal.say(f"Deleted {name!r}.")
+
+
+def _note_labelled_files(uri: str, token: str, name: str) -> None:
+    """Loading labels records their files beside their vectors. They need that to count under another model."""
+    from clipcut.label_book import LabelBook
+    from clipcut.saved_labels import SavedLabels
+    from clipcut.store.opening import store_at
+
+    with suppress(ClipcutError):  # a collection that cannot be searched can still be dropped
+        store = store_at(uri, token, name, None, REQUEST_TIMEOUT)
+        if store.place and store.describe().schema.model and LabelBook(embedded_path(uri)).read():
+            SavedLabels(store.select(), store.place).load()
 
 
 def cache(clear: Annotated[bool, typer.Option("--clear", help="Delete everything in it.")] = False) -> None:

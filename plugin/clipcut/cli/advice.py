@@ -2,8 +2,8 @@
 
 from contextlib import suppress
 
+from clipcut.answers import Answers
 from clipcut.errors import ClipcutError
-from clipcut.label_book import LabelBook
 from clipcut.result import SearchResult
 
 
@@ -21,6 +21,5 @@ def next_steps(result: SearchResult, is_prompt: bool) -> list[str]:
 
 def _saved_labels(result: SearchResult) -> int:
     with suppress(ClipcutError):  # a search that uses no labels must not fail over them
-        if result.place:
-            return len(LabelBook(result.place, result.meaning).read())
+        return len(Answers(result).given)
     return 0

@@ -47,6 +47,9 @@ def check(
     predictions: Annotated[Path | None, _in(_MODEL, "That model's COCO results on the --export folder.")] = None,
     rename: Annotated[list[str] | None, _in(_MODEL, "Call a label by another name.", metavar="OLD=NEW")] = None,
     min_score: Annotated[float, _in(_MODEL, "Detections with a lower score do not count.")] = DEFAULTS.min_score,
+    component_version: Annotated[
+        str | None, _in(_MODEL, "Name the version of a module:function, to keep its predictions for later runs.")
+    ] = None,
     fresh: Annotated[bool, _in(_MODEL, "Do not resume from cached predictions.", "--fresh")] = False,
     task: Annotated[
         shared.TaskName | None,
@@ -91,7 +94,9 @@ def check(
         raise InputError("--refined, --filter and --method are for a PROMPT, and --refined has its own method.")
     if bool(component) == bool(export) or (predictions and not export):
         raise InputError("Give a --component or, for a model elsewhere, --export FOLDER and later --predictions too.")
-    terminal.check_outputs(output, report)
+    chosen_format = shared.checked_format(format, output)
+    terminal.check_outputs(report)
+    terminal.check_ending(report, ".html")
     process.runs_only_clipcut = is_retrieval  # another component may use open_clip too
     process.keep_freed_memory()
     settings = Settings(
@@ -126,8 +131,9 @@ def check(
             outcome = reliability.check_retrieval(required, searcher, prompt, **common)
         else:
             judged: Any = reliability.read_predictions(export, predictions) if export and predictions else component
-            outcome = reliability.check(required, chosen, judged, rename=options.pairs("--rename", rename), **common)
-    _write(outcome, format, output)
+            common |= {"rename": options.pairs("--rename", rename), "cache_key": component_version}
+            outcome = reliability.check(required, chosen, judged, **common)
+    _write(outcome, chosen_format, output)
     if report:
         reliability.save_report(outcome, report)
     raise typer.Exit(EXIT_CODES[outcome.verdict])
@@ -147,8 +153,8 @@ def _hits(searcher: "clipcut.Searcher", prompt: str, method: str, filter: str, r
     return result
 
 
-def _write(outcome: "Outcome", format: str | None, output: Path | None) -> None:
-    format, rows = options.format_for(format, output, ("json", "csv")), [part.document() for part in outcome.parts]
+def _write(outcome: "Outcome", format: str, output: Path | None) -> None:
+    rows = [part.document() for part in outcome.parts]
     sentences = [*outcome.remarks(), outcome.summary()]
     if format == "table":
         ending = "".join(f"\n{printable(each)}" for each in sentences) + "\n"

@@ -24,6 +24,8 @@ class Delivery:
 
     def __post_init__(self) -> None:
         terminal.check_outputs(self.save_cutoff, self.report, self.plot)
+        terminal.check_ending(self.save_cutoff, ".json")
+        terminal.check_ending(self.report, ".html")
         for folder in filter(None, (self.copy_to, self.link_to)):
             from clipcut.export.sets import check_target
 

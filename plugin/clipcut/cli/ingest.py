@@ -11,6 +11,7 @@ import typer
 from clipcut.cli import options, terminal
 from clipcut.defaults import DEFAULT_COLLECTION, DEFAULT_MODEL, DEFAULT_URI
 from clipcut.errors import InputError
+from clipcut.paths import printable
 
 MAX_LIST_BYTES = 2**29
 
@@ -18,7 +19,7 @@ MAX_LIST_BYTES = 2**29
 def ingest(
     sources: Annotated[
         list[str],
-        typer.Argument(help="Folders, images, videos, tar shards, .npy or Parquet files, patterns, or - for a list."),
+        typer.Argument(help="Folders, images, videos, archives, .npy or Parquet files, patterns, or - for a list."),
     ],
     model: Annotated[
         str | None,
@@ -36,8 +37,15 @@ def ingest(
     constants: Annotated[
         list[str] | None, typer.Option("--set", metavar="NAME=VALUE", help="A field for every row. Can be repeated.")
     ] = None,
+    types: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--type", metavar="NAME=TYPE", help="Make a field text, number, boolean or date. Can be repeated."
+        ),
+    ] = None,
     shard: Annotated[str, typer.Option(metavar="I/N", help="Take only part I of N, counted from 0.")] = "0/1",
     prune: Annotated[bool, typer.Option("--prune", help="Remove rows whose files are gone from the folders.")] = False,
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Let --prune remove whole folders without asking.")] = False,
     moved_from: Annotated[
         Path | None, typer.Option(help="Where the source folder was before. Its rows and labels follow it.")
     ] = None,
@@ -49,12 +57,15 @@ def ingest(
 
     Example: clipcut ingest drives/ --fps 2 --set camera=front
     """
-    from clipcut.table_values import typed_columns
+    from clipcut.table_values import typed_value
+    from clipcut.tables import column_name
     from clipcut_ingest import ingest_images
 
     if not (parts := re.fullmatch(r"(\d+)/(\d+)", shard)):
         raise InputError(f"--shard takes I/N, such as 0/4, not {shard!r}.")
-    given = {name: [text] for name, text in options.pairs("--set", constants).items()}
+    stated = options.pairs("--type", types)
+    typed = set(map(column_name, stated))
+    given = options.pairs("--set", constants)
     report = ingest_images(
         uri,
         collection,
@@ -65,13 +76,20 @@ def ingest(
         fps=fps,
         bit_depth=bit_depth,
         metadata=metadata,
-        constants={name: value for name, (value,) in typed_columns(given, "--set").items()},
+        constants={name: text if column_name(name) in typed else typed_value(text) for name, text in given.items()},
+        types=stated,
         shard=(int(parts[1]), int(parts[2])),
         prune=prune,
+        confirm=yes or _ask_before_pruning,
         moved_from=moved_from,
     )
     for name, reason in report.skipped.items():
         terminal.say(f"Skipped {name}: {reason}")
+    for folder, rows in report.spared.items():
+        terminal.say(
+            f"Warning: every stored file of {folder} is gone, as when its disk is not mounted. Its {rows:,} rows were "
+            "kept. To remove them, add --yes."
+        )
     if report.unmatched:
         terminal.say(f"{len(report.unmatched):,} paths in {metadata} match no file: {', '.join(report.unmatched[:5])}")
     counts = {
@@ -84,6 +102,11 @@ def ingest(
     }
     details = "".join(f", {count:,} {label}" for label, count in counts.items() if count)
     terminal.say(f"{report.stored:,} rows stored in {collection!r}{details}.")
+
+
+def _ask_before_pruning(folder: str, rows: int) -> bool:
+    question = f"Every stored file of {folder} is gone. Is its disk mounted, and shall its {rows:,} rows be removed?"
+    return sys.stdin.isatty() and typer.confirm(printable(question), err=True)
 
 
 def _listed_paths() -> list[str]:

@@ -9,7 +9,7 @@ import typer
 
 import clipcut
 from clipcut import process, progress
-from clipcut.cli import admin, check, demo, evaluate, ingest, labelling, requirements, search, terminal
+from clipcut.cli import admin, check, demo, evaluate, ingest, labelling, labels, requirements, search, terminal
 from clipcut.errors import ClipcutError
 
 _REMEDIES: dict[int | None, str] = {
@@ -36,6 +36,11 @@ for command in (
     admin.doctor,
 ):
     app.command()(command)
+
+_labels = typer.Typer(no_args_is_help=True, help="Export and import the labels that review, refine and certify save.")
+_labels.command("export")(labels.export)
+_labels.command("import")(labels.import_)
+app.add_typer(_labels, name="labels")
 
 _requirements = typer.Typer(no_args_is_help=True, help="Does a vision model hold up when its images degrade?")
 for subcommand in (requirements.generate, check.check, requirements.estimate):

@@ -1,6 +1,6 @@
 """Options that several commands share."""
 
-from collections.abc import Container
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated
 
@@ -77,9 +77,15 @@ def pairs(option: str, given: list[str] | None) -> dict[str, str]:
     return {name.strip(): value.strip() for name, _, value in (text.partition("=") for text in given or ())}
 
 
-def format_for(asked: str | None, output: Path | None, formats: Container[str]) -> str:
+def format_for(asked: str | None, output: Path | None, formats: Sequence[str]) -> str:
+    """The format asked for or, without one, the one that the output's ending names."""
     ending = output.suffix.lower().lstrip(".") if output else ""
-    return asked or (ending if ending in formats else "table")
+    if asked or ending in ("", "txt"):
+        return asked or "table"
+    if ending not in formats:
+        endings = ", ".join(f".{each}" for each in formats if each not in ("table", "paths"))
+        raise InputError(f"Cannot tell the format of {output}. End it in {endings} or .txt, or give --format.")
+    return ending
 
 
 def caps(given: list[str] | None) -> dict[str, int]:

@@ -76,8 +76,9 @@ def generate(
 
     Example: clipcut requirements generate --task detection --transformation frost --class person
     """
+    chosen_format = checked_format(format, output)
     found = requirements_of(task, transformation, class_, kind, threshold, thresholds, borrow, vif)
-    _write([each.document() for each in found], format, output)
+    _write([each.document() for each in found], chosen_format, output)
 
 
 def estimate(
@@ -101,7 +102,7 @@ def estimate(
 
     Example: clipcut requirements estimate answers.csv --output thresholds.csv
     """
-    terminal.check_outputs(output)
+    chosen_format = checked_format(format, output)
     shared: dict[str, Any] = {"kind": kind, "transformation": transformation} | ({"vif": vif} if vif else {})
     if task == "classification":
         if pairs or masks or annotations or len(class_ or ()) > 1:
@@ -114,7 +115,7 @@ def estimate(
         found = reliability.estimate_detection(
             answers, pairs, class_ or (), annotations=annotations, masks=masks, **shared
         )
-    _write([each.document() for each in found], format, output)
+    _write([each.document() for each in found], chosen_format, output)
 
 
 def requirements_of(
@@ -140,7 +141,11 @@ def requirements_of(
     return reliability.generate(task, transformations, classes or (), kind=kind, thresholds=own, vif=vif, borrow=borrow)
 
 
-def _write(rows: Sequence[dict[str, Any]], format: str | None, output: Path | None) -> None:
-    format = options.format_for(format, output, ("json", "csv"))
+def checked_format(format: str | None, output: Path | None) -> str:
+    terminal.check_outputs(output)
+    return options.format_for(format, output, ("table", "json", "csv"))
+
+
+def _write(rows: Sequence[dict[str, Any]], format: str, output: Path | None) -> None:
     write = records.to_csv if format == "csv" else records.to_table
     terminal.emit(records.to_json(list(rows)) if format == "json" else write(rows, list(rows[0])), output)

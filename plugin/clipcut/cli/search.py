@@ -1,7 +1,7 @@
 """`clipcut search`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal, get_args
 
 import typer
 
@@ -11,6 +11,7 @@ from clipcut.cli import options, terminal
 from clipcut.cli.delivery import Delivery
 from clipcut.defaults import DEFAULT_COLLECTION, DEFAULT_URI
 from clipcut.errors import InputError
+from clipcut.files import is_stream, write_file, writing
 
 if TYPE_CHECKING:
     from clipcut.result import SearchResult
@@ -75,6 +76,7 @@ def search(
     if (prompt is not None or bool(image)) == bool(cutoff):
         raise InputError("Say what to look for with a PROMPT or --image, or else give a saved --cutoff.")
     terminal.check_outputs(output)
+    chosen_format = options.format_for(format or ("paths" if null else None), output, get_args(Format))
     delivery = Delivery(copy_to, link_to, save_cutoff, report, plot)
     query: Any = clipcut.SavedCutoff.load(cutoff) if cutoff else image if prompt is None else prompt
     examples = [image] if image and prompt is not None else []
@@ -96,7 +98,7 @@ def search(
         result = with_saved_labels(searcher, query, **shared)
     delivery.write(result)
     terminal.warn_if_gone(result)
-    _write_hits(result, format, null, output)
+    _write_hits(result, chosen_format, null, output)
     for advice in [] if cutoff else next_steps(result, is_prompt=prompt is not None and not result.terms):
         terminal.say(advice)
 
@@ -107,17 +109,20 @@ def with_saved_labels(searcher: "clipcut.Searcher", query: Any, **options: Any) 
     return result
 
 
-def _write_hits(result: "SearchResult", format: str | None, null: bool, output: Path | None) -> None:
+def _write_hits(result: "SearchResult", format: str, null: bool, output: Path | None) -> None:
     from clipcut.export.formats import FORMATS, as_paths, summary
 
-    format = options.format_for(format or ("paths" if null else None), output, FORMATS)
     with progress.step("Formatting"):
         data = as_paths(result, b"\0") if null and format == "paths" else FORMATS[format](result)
-    terminal.emit(data, output)
-    if output and output.is_file() and not output.is_symlink():  # not /dev/stdout
+    if output and not is_stream(output):
         from clipcut.export.records import to_json
         from clipcut.export.sets import manifest
 
-        Path(f"{output}.manifest.json").write_bytes(to_json(manifest(result)))
+        with writing(output) as file:  # a full disk must not leave new hits beside an old manifest
+            file.write(data)
+            file.flush()
+            write_file(f"{output}.manifest.json", to_json(manifest(result)))
+    else:
+        terminal.emit(data, output)
     if output or format != "table":
         terminal.say(summary(result))

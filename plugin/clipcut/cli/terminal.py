@@ -1,6 +1,7 @@
 """Data to standard output; messages and progress to standard error."""
 
 import logging
+import mimetypes
 import os
 import sys
 from collections.abc import Iterator
@@ -10,7 +11,8 @@ from time import monotonic
 from typing import TYPE_CHECKING
 
 from clipcut.errors import InputError
-from clipcut.paths import check_writable, from_stored, printable
+from clipcut.files import check_writable, write_file
+from clipcut.paths import from_stored, printable
 from clipcut.progress import Advance
 
 if TYPE_CHECKING:
@@ -28,7 +30,7 @@ def say(message: str) -> None:
 
 def emit(data: bytes, output: Path | None = None) -> None:
     if output:
-        output.write_bytes(data)
+        write_file(output, data)
     else:
         sys.stdout.buffer.write(data)
         sys.stdout.buffer.flush()
@@ -42,6 +44,13 @@ def check_outputs(*paths: Path | None) -> None:
         if not path.parent.is_dir():
             raise InputError(f"Cannot write {path}: the folder {path.parent} does not exist.")
         check_writable(path)
+
+
+def check_ending(path: Path | None, ending: str) -> None:
+    """For a file that has one format. Refuse a name that promises another."""
+    promised = path and mimetypes.guess_type(f"name{path.suffix}")[0]
+    if promised and promised not in (mimetypes.guess_type(f"name{ending}")[0], "text/plain"):
+        raise InputError(f"Cannot write {path}: that file is always {ending[1:].upper()}. End its name in {ending}.")
 
 
 def warn_if_gone(result: "SearchResult") -> None:

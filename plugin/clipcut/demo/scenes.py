@@ -7,6 +7,7 @@ import numpy as np
 from PIL import Image, ImageChops, ImageDraw, ImageFilter
 
 from clipcut import progress
+from clipcut.files import writing
 
 WEATHERS = ("sunny day", "night", "fog", "snow", "rain")
 SCENES_A_WEATHER = 60
@@ -33,7 +34,8 @@ def write_scenes(folder: Path, each: int = SCENES_A_WEATHER) -> dict[Path, str]:
             for number in range(each):
                 path = (folder / weather / f"scene-{number:03}.jpg").resolve()
                 if not path.exists():
-                    draw_scene(weather, number).save(path, quality=88)
+                    with writing(path, durable=False) as file:
+                        draw_scene(weather, number).save(file, "JPEG", quality=88)
                 truth[path] = weather
                 advance(1)
     return truth

@@ -12,7 +12,7 @@ import numpy as np
 
 from clipcut import progress
 from clipcut.errors import InputError
-from clipcut.paths import PICTURE_ENDINGS, PathFinder
+from clipcut.paths import PICTURE_ENDINGS, PathFinder, in_system_folder
 from clipcut.store.rows import Key, Rows
 from clipcut.tables import PATH_COLUMNS, read_rows
 
@@ -75,5 +75,5 @@ def _from_table(table: Path) -> Iterator[tuple[str, str, str, list[str]]]:
 def _from_folders(root: Path) -> Iterator[tuple[str, str, str, list[str]]]:
     for folder in sorted(each for each in root.absolute().iterdir() if each.is_dir() and each.name[0] != "."):
         for file in sorted(folder.rglob("[!.]*")):
-            if file.suffix.lower() in PICTURE_ENDINGS:
+            if file.suffix.lower() in PICTURE_ENDINGS and not in_system_folder(str(file), str(root.absolute())):
                 yield os.fspath(root), os.fspath(file), "", [folder.name]

@@ -67,4 +67,13 @@ def _inert(value: object) -> object:
     """Keep a spreadsheet from running text as a formula."""
     if isinstance(value, dict | list):
         return json.dumps(value, ensure_ascii=False)
-    return f"'{value}" if isinstance(value, str) and value.lstrip(" ").startswith(tuple("=+-@\t\r\n")) else value
+    return f"'{value}" if isinstance(value, str) and _is_formula(value) else value
+
+
+def from_inert(cell: str) -> str:
+    """The text that `to_csv` was given."""
+    return cell[1:] if cell.startswith("'") and _is_formula(cell[1:]) else cell
+
+
+def _is_formula(text: str) -> bool:
+    return text.lstrip(" ").startswith(tuple("=+-@\t\r\n"))

@@ -2,9 +2,8 @@
 
 import os
 import shutil
-from collections.abc import Collection
+from collections.abc import Sequence
 from datetime import UTC, datetime
-from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,8 +12,8 @@ from clipcut import archives, progress
 from clipcut.errors import InputError
 from clipcut.export.formats import overview
 from clipcut.export.records import to_json
+from clipcut.files import check_writable, clear_unfinished, filling, write_file
 from clipcut.locations import Location, why_gone
-from clipcut.paths import check_writable
 from clipcut.result import SearchResult
 from clipcut.saved_cutoff import SavedCutoff
 from clipcut.tables import check_format, explained, read_json
@@ -71,7 +70,8 @@ def export_set(
 ) -> Path:
     """Copy or link the hits' pictures into `folder`, and return the manifest's path.
 
-    Subfolders are kept, and nothing that exists is overwritten. Video frames and tar members become files.
+    Subfolders are kept, and nothing that exists is overwritten. Video frames and archives' members become files.
+    What an interrupted export left in the folder is removed first.
     """
     root = Path(folder).resolve()
     check_target(root)
@@ -81,65 +81,59 @@ def export_set(
     locations = [Location.of(hit.fields) for hit in hits]
     if missing := [path for path in dict.fromkeys(each.path for each in locations) if not os.path.isfile(path)]:
         raise InputError(f"{len(missing):,} of the hits' files are gone. {why_gone(missing[0])}")
-    target, files = _Target(root, {os.path.dirname(each.path) for each in locations}), []
-    try:
-        with progress.step("Writing pictures", len(hits)) as advance:
-            for hit, location in zip(hits, locations, strict=True):
-                own = {"id": hit.id, "distance": hit.distance, "probability": hit.probability}
-                own |= {"matches": hit.matches} if result.top else {}
-                files.append({"file": target.write(location, link), **hit.fields, **own})
-                advance(1)
-        with (root / MANIFEST).open("xb") as file:
-            file.write(to_json(manifest(result, certificate) | {"files": files}))
-    except BaseException:  # half a set would pass for a whole one
-        target.undo()
-        raise
+    clear_unfinished(root)
+    names = _free_names(root, locations)
+    with filling(root, names, MANIFEST), progress.step("Writing pictures", len(hits)) as advance:
+        for parent in {os.path.dirname(name) for name in names}:
+            (root / parent).mkdir(parents=True, exist_ok=True)
+        files = []
+        for hit, location, name in zip(hits, locations, names, strict=True):
+            _write_picture(location, os.path.join(root, name), link)
+            own = {"id": hit.id, "distance": hit.distance, "probability": hit.probability}
+            files.append({"file": name, **hit.fields, **own} | ({"matches": hit.matches} if result.top else {}))
+            advance(1)
+        write_file(root / MANIFEST, to_json(manifest(result, certificate) | {"files": files}))
     return root / MANIFEST
 
 
-class _Target:
-    """Works on strings, and on each folder once: pathlib would take longer than the copying."""
+def _write_picture(location: Location, path: str, link: bool) -> None:
+    if link and location.member is None and location.time is None:
+        os.symlink(os.path.abspath(location.path), path)
+        return
+    with open(path, "xb") as file:
+        if location.time is not None:
+            location.picture().image.save(file, "PNG", compress_level=1)
+        elif location.member is not None:
+            file.write(archives.read_member(location.path, location.member))
+        else:
+            with open(location.path, "rb", buffering=0) as source:
+                shutil.copyfileobj(source, file)
 
-    def __init__(self, root: Path, sources: Collection[str]) -> None:
-        common = os.path.commonpath([os.path.abspath(each) for each in sources] or ["/"])
-        self._relative = {each: Path(os.path.abspath(each)).relative_to(common).parts for each in sources}
-        self._root, self._made, self._written = root, set[tuple[str, ...]](), list[str]()
-        root.mkdir(parents=True, exist_ok=True)
 
-    def write(self, location: Location, link: bool) -> str:
-        """Returns the new file's name within the set."""
-        name = self._free_name(location)
-        path = os.path.join(self._root, name)
-        if link and location.member is None and location.time is None:
-            os.symlink(os.path.abspath(location.path), path)
-            self._written.append(path)
-            return name
-        with open(path, "xb") as file:
-            self._written.append(path)
-            if location.time is not None:
-                location.picture().image.save(file, "PNG", compress_level=1)
-            elif location.member is not None:
-                file.write(archives.read_member(location.path, location.member))
-            else:
-                with open(location.path, "rb", buffering=0) as source:
-                    shutil.copyfileobj(source, file)
-        return name
-
-    def undo(self) -> None:
-        for path in self._written:
-            Path(path).unlink(missing_ok=True)
-
-    def _free_name(self, location: Location) -> str:
+def _free_names(root: Path, locations: Sequence[Location]) -> list[str]:
+    """Each picture's name within the set. This works on strings: pathlib would take longer than the copying."""
+    sources = {os.path.dirname(each.path) for each in locations}
+    common = os.path.commonpath([os.path.abspath(each) for each in sources] or ["/"])
+    relative = {each: Path(os.path.abspath(each)).relative_to(common).parts for each in sources}
+    names, taken = [], set()  # in one letter case, since some disks ignore it
+    for location in locations:
         source, file = os.path.split(location.path)
         inside = (location.member or "").replace("\\", "/").replace(":", "_").split("/")
         if location.time is not None:
             inside = [f"{location.time:011.4f}.png"]
-        parts = (*self._relative[source], file, *(part for part in inside if part.strip(".")))
-        if parts[:-1] not in self._made:
-            if not (folder := self._root.joinpath(*parts[:-1])).resolve().is_relative_to(self._root):
-                raise InputError(f"{folder} is a link that leads out of {self._root}. Choose another folder.")
-            folder.mkdir(parents=True, exist_ok=True)
-            self._made.add(parts[:-1])
-        stem, ending = os.path.splitext("/".join(parts))
-        names = (f"{stem}{f'-{number}' * (number > 1)}{ending}" for number in count(1))
-        return next(name for name in names if not os.path.lexists(os.path.join(self._root, name)))
+        stem, ending = os.path.splitext("/".join((*relative[source], file, *filter(_is_a_name, inside))))
+        name, number = stem + ending, 1
+        while name.casefold() in taken or os.path.lexists(os.path.join(root, name)):
+            number += 1
+            name = f"{stem}-{number}{ending}"
+        names.append(name)
+        taken.add(name.casefold())
+    for folder in {os.path.dirname(name) for name in names}:
+        if not (root / folder).resolve().is_relative_to(root):
+            raise InputError(f"{root / folder} is a link that leads out of {root}. Choose another folder.")
+    return names
+
+
+def _is_a_name(part: str) -> bool:
+    """Not empty, and not the dots with which a member's name could climb out of the set."""
+    return bool(part.strip("."))

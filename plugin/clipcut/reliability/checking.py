@@ -39,7 +39,8 @@ def check(
 
     `component` is a function of a PIL image, "module:function", the name of a Hugging Face detector or a timm
     classifier, or what `read_predictions` returns. `rename` maps labels of the component and the annotations to the
-    requirements' classes. A function's answers are cached only under a `cache_key`, which names its version.
+    requirements' classes. A function's answers are kept for later runs only under a `cache_key`, which names its
+    version.
     """
     study = Study.of(requirements, *originals_of(images, settings.group_by), annotations, settings)
     names = {class_key(old): new for old, new in (rename or {}).items()}

@@ -21,6 +21,8 @@ class Component:
     identity: object = None
     is_pinned = False
     """Whether the identity covers all that can change an answer. If not, cached answers are spot-checked."""
+    is_versioned = True
+    """Whether the identity names the model's weights. If not, cached answers serve only to resume their run."""
     batch_size = 1
     labels: Sequence[str] | None = None
     broader: Mapping[str, str] = {}
@@ -35,8 +37,10 @@ class Component:
 
 
 class Function(Component):
-    def __init__(self, function: Callable[[Image.Image], Any], name: str, identity: object) -> None:
-        self._function, self.name, self.identity = function, name, identity
+    def __init__(self, function: Callable[[Image.Image], Any], name: str, source: object, version: str | None) -> None:
+        """`source` identifies the function's code, where that is known."""
+        self._function, self.name, self.is_versioned = function, name, bool(version)
+        self.identity = [name, source, version] if source or version else None
 
     def predict(self, batch: list[Any]) -> Sequence[Any]:
         return [self._function(image) for image in batch]
@@ -45,17 +49,17 @@ class Function(Component):
 def component_for(given: str | Callable[[Image.Image], Any], task: str, cache_key: str | None) -> Component:
     if not isinstance(given, str):
         name = getattr(given, "__name__", type(given).__name__)
-        return Function(given, name, cache_key and ["key", cache_key])
+        return Function(given, name, None, cache_key)
     hub, _, rest = given.partition(":")
     with progress.step(f"Loading {given}"):
         if rest and hub not in ("hf", "timm"):
-            return _imported(given)
+            return _imported(given, cache_key)
         from clipcut.reliability.hub_models import load_model
 
         return load_model(rest or given, task)
 
 
-def _imported(name: str) -> Function:
+def _imported(name: str, version: str | None) -> Function:
     """module:function from the working folder or the environment, or path/to/file.py:function."""
     module, _, function = name.rpartition(":")
     file = Path(module) if module.endswith(".py") else None
@@ -71,7 +75,7 @@ def _imported(name: str) -> Function:
         ) from error
     if not callable(found):
         raise ComponentError(f"The component {name} is a {type(found).__name__}, and must be a function of an image.")
-    return Function(found, name, [name, folder, _source_digest(module)])
+    return Function(found, name, [folder, _source_digest(module)], version)
 
 
 def _source_digest(module: str) -> str:

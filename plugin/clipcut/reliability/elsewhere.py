@@ -2,7 +2,6 @@
 
 import hashlib
 import io
-import shutil
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass
@@ -15,6 +14,7 @@ from PIL import Image
 from clipcut import progress
 from clipcut.errors import InputError
 from clipcut.export.records import to_json
+from clipcut.files import check_writable, clear_unfinished, filling, write_file
 from clipcut.reliability import coco, masks
 from clipcut.reliability.detections import Detection, box_of, score_of
 from clipcut.reliability.images import Images, originals_of
@@ -40,25 +40,26 @@ def export_degraded(
 ) -> Path:
     """Write each image that `check` would show a component into a new folder, and return the path of their list."""
     root = Path(folder)
+    clear_unfinished(root)
     if root.exists() and any(root.iterdir()):
         raise InputError(f"{root} is not empty. Choose a new folder, or give --predictions for the images in it.")
     study = Study.of(requirements, *originals_of(images, settings.group_by), annotations, settings)
-    (root / "images").mkdir(parents=True)
-    try:
-        pool = study.draw()
-        listed = _write_pictures(pool, root)
-        info = {"format": FORMAT, "version": VERSION, "seed": settings.seed, "left_out": pool.left_out}
-        categories = _categories(study, annotations)
-        (root / INDEX).write_bytes(
-            to_json({"info": info, "images": listed, "categories": categories, "annotations": []})
-        )
-    except BaseException:  # half a set would pass for a whole one
-        shutil.rmtree(root / "images")
-        raise
+    check_writable(root)
+    pool = study.draw()
+    names = [f"images/{number + 1:06}.png" for number in range(len(pool.owners()))]
+    with filling(root, names, INDEX):
+        (root / "images").mkdir()
+        index = {
+            "info": {"format": FORMAT, "version": VERSION, "seed": settings.seed, "left_out": pool.left_out},
+            "images": _write_pictures(pool, root, names),
+            "categories": _categories(study, annotations),
+            "annotations": [],
+        }
+        write_file(root / INDEX, to_json(index))
     return root / INDEX
 
 
-def _write_pictures(pool: Pool, root: Path) -> list[dict[str, Any]]:
+def _write_pictures(pool: Pool, root: Path, names: Sequence[str]) -> list[dict[str, Any]]:
     def as_png(image: Image.Image) -> bytes:
         image.save(file := io.BytesIO(), "PNG", compress_level=1)
         return file.getvalue()
@@ -66,7 +67,7 @@ def _write_pictures(pool: Pool, root: Path) -> list[dict[str, Any]]:
     owners, listed = pool.owners(), list[dict[str, Any]]()
     with progress.step("Exporting", len(owners)) as advance, closing(made(list(owners), owners, as_png)) as pictures:
         for number, (copy, data) in enumerate(pictures, 1):
-            subject, name = owners[copy], f"images/{number:06}.png"
+            subject, name = owners[copy], names[number - 1]
             (root / name).write_bytes(data)
             listed.append(
                 {

@@ -42,7 +42,8 @@ def predict_all(pool: Pool, component: Component, task: str, min_score: float, f
     def kept(detections: Iterable[Detection]) -> list[Detection]:
         return [each for each in detections if each.score >= min_score]
 
-    with closing(Journal("predictions", component.identity and [component.identity, task])) as journal:
+    this_run = None if component.is_versioned else list(owners)
+    with closing(Journal("predictions", component.identity and [component.identity, task, this_run])) as journal:
         saved = () if fresh else ((copy, journal.get(copy)) for copy in owners)
         found = {copy: kept(Detection(*row) for row in rows) for copy, rows in saved if rows is not None}
         if found and not component.is_pinned:
@@ -57,6 +58,8 @@ def predict_all(pool: Pool, component: Component, task: str, min_score: float, f
         for copy, detections in run(f"Running {component.name}", [copy for copy in owners if copy not in found]):
             journal.put(copy, list(map(astuple, detections)))
             found[copy] = kept(detections)
+        if not component.is_versioned:  # its weights may be others by the next run
+            journal.clear()
     return found
 
 

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 
 from clipcut.errors import InputError
 from clipcut.evaluation.scoring import Evaluation, PromptScores, sweep
-from clipcut.report.plots import HIT_COLOUR, REST_COLOUR, check_plot_name
+from clipcut.report.plots import HIT_COLOUR, REST_COLOUR, check_plot_name, save_figure
 
 MAX_PROMPTS = 50
 _COLOURS = {"auto": "#14705c", "paper": "#c2352b", "best": "#333333"}
@@ -25,7 +25,7 @@ def save_evaluation_plot(evaluation: Evaluation, path: str | PathLike[str]) -> N
         _histogram(left, scored, "auto", ["auto"])
         _histogram(middle, scored, "paper", ["paper", "best"])
         _roc(right, scored)
-    figure.savefig(path, dpi=100)
+    save_figure(figure, path, dpi=100)
 
 
 def _histogram(axes: Axes, scored: PromptScores, method: str, cuts: list[str]) -> None:

@@ -2,12 +2,12 @@
 
 from concurrent.futures import ThreadPoolExecutor
 from os import PathLike
-from pathlib import Path
 
 import numpy as np
 
 from clipcut import progress
 from clipcut.errors import PictureError
+from clipcut.files import write_file
 from clipcut.membership import without_top
 from clipcut.report import view
 from clipcut.result import SearchResult
@@ -35,4 +35,4 @@ def save_report(result: SearchResult, path: str | PathLike[str]) -> None:
     with progress.step("Making thumbnails"), ThreadPoolExecutor(4) as pool:
         images = dict(zip(map(str, result.rows.keys[shown].tolist()), pool.map(data_url, shown), strict=True))
     cards = {name: view.cards(result, positions) for name, positions in lists.items()}
-    Path(path).write_bytes(view.render(report={"state": view.state(result), "lists": cards, "images": images}).encode())
+    write_file(path, view.render(report={"state": view.state(result), "lists": cards, "images": images}).encode())

@@ -8,6 +8,7 @@ from matplotlib.backend_bases import FigureCanvasBase
 from matplotlib.figure import Figure
 
 from clipcut.errors import InputError
+from clipcut.files import writing
 from clipcut.membership import without_top
 from clipcut.paths import printable
 from clipcut.result import SearchResult
@@ -43,4 +44,9 @@ def save_plot(result: SearchResult, path: str | PathLike[str]) -> None:
     axes.set(xlabel="cosine distance", ylabel="density")
     axes.spines[["top", "right"]].set_visible(False)
     axes.legend(frameon=False)
-    figure.savefig(path, dpi=130)
+    save_figure(figure, path, dpi=130)
+
+
+def save_figure(figure: Figure, path: str | PathLike[str], dpi: int) -> None:
+    with writing(path) as file:
+        figure.savefig(file, format=Path(path).suffix.lower().lstrip("."), dpi=dpi)

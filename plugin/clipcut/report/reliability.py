@@ -4,7 +4,6 @@ import io
 from collections.abc import Sequence
 from itertools import groupby
 from os import PathLike
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,6 +12,7 @@ from PIL import Image, ImageDraw
 
 from clipcut import progress
 from clipcut.errors import InputError
+from clipcut.files import write_file
 from clipcut.paths import printable
 from clipcut.reliability import masks
 from clipcut.reliability.detections import Detection
@@ -38,7 +38,7 @@ def save_report(outcome: Outcome, path: str | PathLike[str]) -> None:
             for (name, kind), curves in groupby(outcome.curves, _section)
         ]
         page = view.render("reliability.html", outcome=outcome, sections=sections)
-    Path(path).write_bytes(page.encode(errors="backslashreplace"))
+    write_file(path, page.encode(errors="backslashreplace"))
 
 
 def _section(each: Curve | Example) -> tuple[str, str]:

@@ -9,6 +9,7 @@ MAX_FILTER_CHARACTERS = 4_000_000  # a list of about 200,000 ids
 
 # Not JSON's escapes: Milvus Lite refuses \uXXXX, \b and \f, and both engines take those characters raw.
 _ESCAPES = str.maketrans({"\\": "\\\\", '"': '\\"', "\n": "\\n", "\r": "\\r"})
+_TEXT = re.compile(r""""(\\.|[^"\\])*"|'(\\.|[^'\\])*'""")
 _KEYWORDS = {"and", "or", "not", "in", "like", "is", "null", "true", "false", "exists", "iso", "interval"}
 
 
@@ -39,9 +40,16 @@ def checked(filter: str | None) -> str:
 
 def names_in(filter: str) -> list[str]:
     """The fields that a filter reads."""
-    bare = re.sub(r""""(\\.|[^"\\])*"|'(\\.|[^'\\])*'""", "", filter)
+    bare = _TEXT.sub("", filter)
     words = re.findall(r"(?<![\w.$])[A-Za-z_]\w*\b(?!\s*\()", bare)
     return [word for word in dict.fromkeys(words) if word.lower() not in _KEYWORDS]
+
+
+def types_compared_with(name: str, filter: str) -> set[str]:
+    """The types of the constants that stand to the right of a field: text, number or boolean."""
+    constant = r'(?P<text>")|(?P<number>-?\.?\d)|(?P<boolean>(?i:true|false)\b)'
+    comparison = rf"(?<![\w.$]){name}\s*(?:[<>=!]=|[<>]|\sin\s*\[)\s*(?:{constant})"
+    return {str(match.lastgroup) for match in re.finditer(comparison, _TEXT.sub('""', filter))}
 
 
 def bad_filter(filter: str, cause: str) -> InputError:

@@ -12,6 +12,7 @@ FORMAT_PROPERTY = "clipcut.format"
 MODEL_PROPERTY = "clipcut.model"
 IDENTITY_PROPERTY = "clipcut.model_identity"
 PREPROCESSING_PROPERTY = "clipcut.preprocessing"
+DIGEST_FIELD = "_digest"  # no metadata can have this name
 
 _READABLE_VECTORS = ("FLOAT_VECTOR", "FLOAT16_VECTOR")
 

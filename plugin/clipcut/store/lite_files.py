@@ -32,6 +32,15 @@ def collection_names_in(home: Path) -> list[str]:
     return sorted(path.parent.name for path in home.glob("collections/*/schema.json"))
 
 
+def database_of(place: str) -> Path | None:
+    """The embedded database that holds the collection with this `Store.place`. None for a server's."""
+    folder = Path(place)
+    if not folder.is_absolute() or folder.parent.name != "collections" or not folder.is_dir():
+        return None
+    home = folder.parents[1]
+    return home.parents[1] if home.parent.name == "databases" and home.suffix != ".db" else home
+
+
 @dataclass(frozen=True)
 class LiteFiles:
     folder: Path
