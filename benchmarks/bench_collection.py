@@ -16,7 +16,7 @@ import clipcut
 import inputs
 from clipcut import SavedCutoff, Searcher
 from clipcut.defaults import FAST_MODEL
-from clipcut.label_book import labels_file
+from clipcut.labels.book import labels_file
 from harness import CLIPCUT, HERE, SERVER, call, command, new_path, process, report, timed, wanted
 from inputs import new_prompt
 

@@ -14,12 +14,13 @@ from PIL import Image
 
 import clipcut
 import inputs
-from clipcut import cache, reliability
-from clipcut.reliability.components import component_for
-from clipcut.reliability.images import originals_of
-from clipcut.reliability.pool import draw_pool
+from clipcut import reliability
+from clipcut.reliability.components.loading import component_for
+from clipcut.reliability.degradation.pool import draw_pool
+from clipcut.reliability.degradation.transformations import Frost, Transformation
+from clipcut.reliability.inputs.images import originals_of
 from clipcut.reliability.settings import DEFAULTS
-from clipcut.reliability.transformations import Frost, Transformation
+from clipcut.support import cache
 from free_detector import detect
 from harness import HERE, call, command, new_path, timed, wanted
 

@@ -7,7 +7,7 @@ from unittest.mock import patch
 import numpy as np
 
 from clipcut import Searcher
-from clipcut.cutoff import judge
+from clipcut.cutoff.auto import judge
 from labelled_sets import LabelledSet, left_out_weights
 
 _SPARSE_PROMPTS = 8

@@ -16,8 +16,8 @@ import numpy as np
 import torch
 from torch.nn.functional import binary_cross_entropy_with_logits, silu
 
-from clipcut.cutoff import judge
-from clipcut.cutoff.signs import CUTS
+from clipcut.cutoff.auto import judge
+from clipcut.cutoff.auto.signs import CUTS
 from judged_tasks import judged_tasks
 from labelled_sets import FOLDS, left_out_weights, read_sets
 

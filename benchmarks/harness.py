@@ -10,7 +10,7 @@ import time
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from clipcut import progress
+from clipcut.support import progress
 
 SCRATCH = Path(os.environ.get("CLIPCUT_BENCH_DIR") or Path(tempfile.gettempdir()) / f"clipcut-bench-{os.getuid()}")
 SERVER = os.environ.get("CLIPCUT_TEST_URI")

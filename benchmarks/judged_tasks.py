@@ -5,15 +5,15 @@ from functools import cache
 
 import numpy as np
 
-from clipcut.arrays import unit
-from clipcut.cutoff.copies import without_crowds
-from clipcut.cutoff.decision import BETAS
-from clipcut.cutoff.example import ExampleQuery
-from clipcut.cutoff.prompt import PromptQuery
+from clipcut.cutoff.auto.copies import without_crowds
+from clipcut.cutoff.auto.decision import BETAS
+from clipcut.cutoff.auto.example import ExampleQuery
+from clipcut.cutoff.auto.prompt import PromptQuery
+from clipcut.cutoff.auto.signs import can_read, read_signs
 from clipcut.cutoff.ranking import Ranking
-from clipcut.cutoff.signs import can_read, read_signs
 from clipcut.encoder import TEMPLATES, encoder_for, parse_model
-from clipcut.queries import vocabulary_of
+from clipcut.search.queries import vocabulary_of
+from clipcut.support.arrays import unit
 from tasks import TaskMaker
 
 PHRASES = ("an image that shows {}", "{} can be seen in this scene", "pictures of {}", "there is a {} somewhere")

@@ -17,8 +17,8 @@ from pathlib import Path
 import numpy as np
 
 from clipcut import Searcher, ingest_images
-from clipcut.arrays import unit
 from clipcut.defaults import DEFAULT_MODEL, FAST_MODEL
+from clipcut.support.arrays import unit
 
 FOLDS = 6
 UNSEEN = ("cityscapes", "sun14")  # took no part in any choice, nor in the weights that ship

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from clipcut.arrays import unit
+from clipcut.support.arrays import unit
 
 MOST_ROWS = 200_000
 _MOST_REAL_ROWS = 3000

@@ -13,8 +13,8 @@ from clipcut.cutoff.result import Estimates
 from clipcut.defaults import FAST_MODEL
 from clipcut.demo.scenes import WEATHERS, draw_scene
 from clipcut.encoder import encoder_for, parse_model
-from clipcut.export.formats import summary
-from clipcut.store.local import LocalRows
+from clipcut.output.formats import summary
+from clipcut.store.local.store import LocalRows
 from support import SHARED, clustered, cosine_distances, f1, needs_shared
 
 

@@ -124,7 +124,7 @@ def test_a_reader_that_stops_early_gets_no_message(database):
 def test_the_command_leaves_out_imports_that_its_model_does_not_need_and_they_still_work():
     script = """
 import sys
-from clipcut import process
+from clipcut.support import process
 from clipcut.encoder import encoder_for, parse_model
 process.take_over()
 encoder_for(parse_model("ViT-B-32/openai")).text_tower.encode(["fog"])

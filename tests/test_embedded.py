@@ -10,7 +10,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from clipcut import Searcher, cache
+from clipcut import Searcher
+from clipcut.support import cache
 from support import ROOT, assert_complete, clustered, make_collection, run
 
 VECTORS, QUERY, _ = clustered(400)
@@ -38,7 +39,7 @@ def test_a_reopened_collection_with_the_default_index_is_complete_and_left_untou
     before = {file: file.stat().st_mtime_ns for file in path.rglob("*")}
     assert_complete(Searcher.open(path, "theirs").search(query), vectors)
     assert {file: file.stat().st_mtime_ns for file in path.rglob("*")} == before
-    monkeypatch.setattr("clipcut.store.lite_files._MANIFEST_FORMAT", 0)
+    monkeypatch.setattr("clipcut.store.lite.files._MANIFEST_FORMAT", 0)
     cache.clear()
     assert_complete(Searcher.open(path, "theirs").search(query), vectors)
 

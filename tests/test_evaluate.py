@@ -11,8 +11,8 @@ from PIL import Image
 from clipcut import ClipcutError, Searcher
 from clipcut.evaluation.labels import read_labels
 from clipcut.evaluation.scoring import best_threshold, score
-from clipcut.paths import PathFinder
-from clipcut.tables import read_rows
+from clipcut.support.paths import PathFinder
+from clipcut.support.tables import read_rows
 from support import clustered, run
 
 

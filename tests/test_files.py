@@ -8,7 +8,7 @@ import sys
 
 import pytest
 
-from clipcut.files import write_file, writing
+from clipcut.support.files import write_file, writing
 from support import COMMAND, error_of, run
 
 

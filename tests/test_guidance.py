@@ -7,9 +7,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from clipcut import ClipcutError, Searcher, export_set, ingest_images, progress, save_report
+from clipcut import ClipcutError, Searcher, export_set, ingest_images, save_report
 from clipcut.cli import terminal
 from clipcut.defaults import DEFAULT_MODEL, FAST_MODEL
+from clipcut.support import progress
 from support import clustered, error_of, ingest_quickly, run, search, write_video
 
 

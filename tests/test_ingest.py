@@ -18,9 +18,9 @@ from clipcut.defaults import FAST_MODEL
 from clipcut.demo.scenes import draw_scene
 from clipcut.encoder import Encoder, encoder_for, parse_model
 from clipcut.errors import StoreError
-from clipcut.locations import Location
-from clipcut.paths import from_stored
+from clipcut.media.locations import Location
 from clipcut.store.writer import Writer
+from clipcut.support.paths import from_stored
 from support import (
     COMMAND,
     camera_raw,

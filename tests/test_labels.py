@@ -5,10 +5,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from clipcut import ClipcutError, Searcher, refinement
+from clipcut import ClipcutError, Searcher
 from clipcut.cutoff.bounds import share_lower_bound
-from clipcut.label_book import labels_file
-from clipcut.store.local import LocalRows
+from clipcut.labels import refinement
+from clipcut.labels.book import labels_file
+from clipcut.store.local.store import LocalRows
 from support import clustered, cosine_distances, f1, make_collection
 
 VECTORS, QUERY, NEAR = clustered(3000, share=0.3)

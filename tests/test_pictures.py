@@ -12,7 +12,7 @@ from PIL import ExifTags, Image, ImageCms
 
 from clipcut.demo.scenes import draw_scene
 from clipcut.errors import PictureError
-from clipcut.pictures import as_seen, open_picture
+from clipcut.media.pictures import as_seen, open_picture
 from support import camera_raw
 
 CLEAN = draw_scene("sunny day", 1)

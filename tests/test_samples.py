@@ -12,7 +12,7 @@ from clipcut import SavedCutoff, Searcher, export_labels, ingest_images
 from clipcut.defaults import DEFAULT_MODEL
 from clipcut.errors import ClipcutError, InputError
 from clipcut.reliability import read_predictions
-from clipcut.reliability.images import originals_of
+from clipcut.reliability.inputs.images import originals_of
 from clipcut.store.connection import connected
 from clipcut.store.writer import Writer
 from support import ROOT, clustered, run, stored_rows

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from clipcut import ClipcutError, Searcher
-from clipcut.store.reader import Reader
+from clipcut.store.server.reader import Reader
 from support import assert_complete, clustered, cosine_distances, error_of, make_collection, run
 
 READS = {
@@ -43,7 +43,7 @@ class Gateway(grpc.GenericRpcHandler):
 
 
 def test_a_search_only_reads_and_a_lost_server_gives_no_partial_result(server, server_uri, name, monkeypatch):
-    monkeypatch.setattr("clipcut.store.live_rows.WINDOW_ROWS", 200)
+    monkeypatch.setattr("clipcut.store.server.rows.WINDOW_ROWS", 200)
     vectors, query, _ = clustered(3000)
     make_collection(server, name, vectors)
     gateway = Gateway(server_uri)
@@ -106,14 +106,14 @@ def test_a_key_inserted_twice_is_one_row(server, name):
 def test_keys_that_the_listing_skips_are_asked_for_again(server, name, monkeypatch):
     vectors, query, _ = clustered(500)
     make_collection(server, name, vectors)
-    monkeypatch.setattr("clipcut.store.live_keys._pages", lambda *_: [np.arange(100, 400, 2)])
-    monkeypatch.setattr("clipcut.store.live_keys.MAX_LIMIT", 64)
+    monkeypatch.setattr("clipcut.store.server.keys._pages", lambda *_: [np.arange(100, 400, 2)])
+    monkeypatch.setattr("clipcut.store.server.keys.MAX_LIMIT", 64)
     assert_complete(Searcher(server, name).search(query), vectors)
 
 
 @pytest.mark.parametrize("key_of", [int, "{:06}".format])
 def test_an_approximate_search_reports_its_own_recall(server, name, key_of, monkeypatch):
-    monkeypatch.setattr("clipcut.store.sampling.SAMPLE_ROWS", 4000)
+    monkeypatch.setattr("clipcut.store.server.sampling.SAMPLE_ROWS", 4000)
     vectors, query, near = clustered(50_000, share=0.4)
     make_collection(server, name, vectors, list(map(key_of, range(len(vectors)))), index="HNSW")
     result = Searcher(server, name).search(query, approximate=True, output_fields=["n"])

@@ -16,7 +16,7 @@ from clipcut import ClipcutError, SavedCutoff, Searcher, export_set
 from clipcut.cutoff import duplicates
 from clipcut.defaults import FAST_MODEL
 from clipcut.demo.scenes import draw_scene
-from clipcut.export.formats import as_csv, as_parquet
+from clipcut.output.formats import as_csv, as_parquet
 from support import (
     ROOT,
     clustered,

@@ -20,7 +20,7 @@ class Backend:
         self.client = None if route == "memory" else request.getfixturevalue(route.split()[0])
         self.is_server = route.startswith("server")
         if route == "lite api":
-            request.getfixturevalue("monkeypatch").setattr("clipcut.store.lite_files._SCHEMA_FORMAT", 0)
+            request.getfixturevalue("monkeypatch").setattr("clipcut.store.lite.files._SCHEMA_FORMAT", 0)
 
     def fill(self, vectors, *arguments, **options):
         if not self.client:
@@ -107,8 +107,8 @@ def test_any_metric_and_index_gives_cosine_distances(live, metric, index, half):
 
 
 def test_string_keys_stay_text(milvus, monkeypatch):
-    monkeypatch.setattr("clipcut.store.live_rows.WINDOW_ROWS", 7)
-    monkeypatch.setattr("clipcut.store.live_keys.MAX_LIMIT", 7)
+    monkeypatch.setattr("clipcut.store.server.rows.WINDOW_ROWS", 7)
+    monkeypatch.setattr("clipcut.store.server.keys.MAX_LIMIT", 7)
     keys = [f"{odd}{number}{odd}" for odd in ODD_KEYS for number in range(10)]
     vectors, query, _ = clustered(len(keys))
     result = milvus.fill(vectors, keys).search(query, output_fields=["n"])

@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from clipcut import ClipcutError
-from clipcut.table_values import typed_columns, typed_value
-from clipcut.tables import read_rows
+from clipcut.support.table_values import typed_columns, typed_value
+from clipcut.support.tables import read_rows
 
 
 def typed_column(cells, where):

@@ -9,7 +9,7 @@ from PIL import Image
 
 from clipcut.demo.scenes import draw_scene
 from clipcut.errors import PictureError
-from clipcut.videos import frame_at, needs_correction, sample_frames
+from clipcut.media.videos import frame_at, needs_correction, sample_frames
 from support import write_video
 
 CLEAN = draw_scene("sunny day", 1)

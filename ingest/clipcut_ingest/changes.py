@@ -4,10 +4,10 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from clipcut.media.sources import File
 from clipcut.store.expressions import one_of
 from clipcut.store.layout import DIGEST_FIELD
 from clipcut_ingest.rows import Row, metadata_of, part_of
-from clipcut_ingest.sources import File
 from clipcut_ingest.target import Target
 
 DEFAULT_FPS = 1.0
@@ -113,7 +113,7 @@ def _was_misread(file: File, last: Row) -> bool:
     """Rows without a digest come from a decoder that knew no joined clips, mirroring or HDR."""
     if file.kind != "video" or DIGEST_FIELD in last:
         return False
-    from clipcut.videos import needs_correction
+    from clipcut.media.videos import needs_correction
 
     return needs_correction(file.path)
 

@@ -11,13 +11,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from clipcut import archives
-from clipcut.arrays import unit
 from clipcut.encoder import Encoder
 from clipcut.errors import PictureError, first_line
-from clipcut.pictures import Picture, open_picture
+from clipcut.media import archives
+from clipcut.media.pictures import Picture, open_picture
 from clipcut.store.layout import DIGEST_FIELD
-from clipcut.threads import in_order
+from clipcut.support.arrays import unit
+from clipcut.support.threads import in_order
 from clipcut_ingest.changes import Job
 from clipcut_ingest.rows import Row, new_row, part_of
 from clipcut_ingest.vector_files import VectorFile
@@ -90,7 +90,7 @@ class Embedder:
             yield Item(job, file.path)
 
     def _frames(self, job: Job) -> Iterator[Item]:
-        from clipcut.videos import sample_frames
+        from clipcut.media.videos import sample_frames
 
         digest = _file_digest(job.file.path)
         for frame in sample_frames(job.file.path, job.fps):

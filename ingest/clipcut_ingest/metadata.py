@@ -11,11 +11,11 @@ from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
-from clipcut import progress
 from clipcut.errors import InputError, first_line
-from clipcut.paths import PathFinder
-from clipcut.table_values import TYPES, iso_dates, typed_columns
-from clipcut.tables import PATH_COLUMNS, check_size, column_name, read_rows
+from clipcut.support import progress
+from clipcut.support.paths import PathFinder
+from clipcut.support.table_values import TYPES, iso_dates, typed_columns
+from clipcut.support.tables import PATH_COLUMNS, check_size, column_name, read_rows
 from clipcut_ingest.rows import OWN_FIELDS, Row
 
 MAX_ROW_BYTES = 60_000  # Milvus allows 65,536 for all dynamic fields of a row

@@ -3,12 +3,12 @@
 import os
 from dataclasses import dataclass
 
-from clipcut import progress
 from clipcut.errors import InputError
-from clipcut.paths import from_stored
+from clipcut.media.sources import File, Listing
 from clipcut.store.expressions import one_of
+from clipcut.support import progress
+from clipcut.support.paths import from_stored
 from clipcut_ingest.rows import Row, metadata_of, new_row, part_of, under
-from clipcut_ingest.sources import File, Listing
 from clipcut_ingest.target import Target
 
 

@@ -9,21 +9,21 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from clipcut import progress
 from clipcut.defaults import DEFAULT_MODEL, FAST_MODEL
 from clipcut.encoder import encoder_for
 from clipcut.errors import InputError, ModelError
-from clipcut.paths import to_stored
+from clipcut.media.sources import File, Listing, list_sources
 from clipcut.store.connection import Client
 from clipcut.store.expressions import one_of
 from clipcut.store.layout import DIGEST_FIELD
+from clipcut.support import progress
+from clipcut.support.paths import to_stored
 from clipcut_ingest.changes import Comparison, Decoding, Job, compare
 from clipcut_ingest.embedding import Embedder
 from clipcut_ingest.metadata import Metadata
 from clipcut_ingest.moves import follow_move
 from clipcut_ingest.pruning import Confirm, Pruning, check_prunable
 from clipcut_ingest.recorder import Recorder
-from clipcut_ingest.sources import File, Listing, list_sources
 from clipcut_ingest.target import Target
 from clipcut_ingest.vector_files import VectorFile
 

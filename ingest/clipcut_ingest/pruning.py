@@ -6,9 +6,9 @@ from collections.abc import Callable
 from pathlib import Path
 
 from clipcut.errors import InputError
-from clipcut.paths import from_stored, in_system_folder
+from clipcut.media.sources import Listing
+from clipcut.support.paths import from_stored, in_system_folder
 from clipcut_ingest.rows import under
-from clipcut_ingest.sources import Listing
 from clipcut_ingest.target import Target
 
 Confirm = Callable[[str, int], bool]

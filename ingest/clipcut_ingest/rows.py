@@ -4,11 +4,11 @@ import os
 from pathlib import Path
 from typing import Any
 
-from clipcut.paths import to_stored
+from clipcut.media.sources import File, stable_key
 from clipcut.store.expressions import starts_with
 from clipcut.store.layout import DIGEST_FIELD
 from clipcut.store.writer import FIELDS
-from clipcut_ingest.sources import File, stable_key
+from clipcut.support.paths import to_stored
 
 Row = dict[str, Any]
 

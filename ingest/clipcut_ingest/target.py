@@ -12,14 +12,14 @@ import numpy as np
 from clipcut.defaults import DEFAULT_MODEL
 from clipcut.encoder import ModelName, parse_model
 from clipcut.errors import MissingError
-from clipcut.membership import read_vectors
-from clipcut.models import model_for
-from clipcut.saved_labels import follow_new_ids
+from clipcut.labels.saved import follow_new_ids
+from clipcut.search.membership import read_vectors
 from clipcut.store.connection import REQUEST_TIMEOUT, Client, connected, embedded_path
-from clipcut.store.embedded import EmbeddedStore
 from clipcut.store.layout import PREPROCESSING_PROPERTY, Schema
+from clipcut.store.lite.store import EmbeddedStore
+from clipcut.store.models import model_for
 from clipcut.store.opening import store_at, store_of_client
-from clipcut.store.rows import Key, Store
+from clipcut.store.protocol import Key, Store
 from clipcut.store.writer import Writer, check_collection_name, check_own
 from clipcut_ingest.rows import Row
 

@@ -11,13 +11,13 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from clipcut.arrays import Floats
 from clipcut.errors import InputError, first_line
-from clipcut.paths import to_stored
-from clipcut.tables import PATH_COLUMNS, column_name
+from clipcut.media.sources import File
+from clipcut.support.arrays import Floats
+from clipcut.support.paths import to_stored
+from clipcut.support.tables import PATH_COLUMNS, column_name
 from clipcut_ingest.metadata import field_name, storable
 from clipcut_ingest.rows import Row, new_row
-from clipcut_ingest.sources import File
 
 BATCH_ROWS = 2048
 _VECTOR_COLUMNS = ("embedding", "embeddings", "vector", "emb", "img_emb", "image_embedding")

@@ -7,9 +7,10 @@ import pytest
 from PIL import Image
 
 import planted
-from clipcut import cache, reliability
+from clipcut import reliability
 from clipcut.errors import ClipcutError, ComponentError, InputError
 from clipcut.reliability import Settings, check, generate
+from clipcut.support import cache
 from support import error_of, run
 
 COUNT = 16

@@ -7,11 +7,12 @@ from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
 from clipcut.errors import InputError
-from clipcut.reliability import Detection, Settings, generate, masks
-from clipcut.reliability.counting import OBJECTS, Tally
-from clipcut.reliability.metrics import average_precision, precision_and_recall
-from clipcut.reliability.scoring import Side
-from clipcut.reliability.verdicts import Comparison, judge
+from clipcut.reliability import Detection, Settings, generate
+from clipcut.reliability.inputs import masks
+from clipcut.reliability.verdicts.bootstrap import Comparison, judge
+from clipcut.reliability.verdicts.counting import OBJECTS, Tally
+from clipcut.reliability.verdicts.metrics import average_precision, precision_and_recall
+from clipcut.reliability.verdicts.scoring import Side
 
 seeds = st.integers(0, 2**32)
 STEPS = ("L", "C|L", "S|C,L")

@@ -8,9 +8,9 @@ from clipcut import Searcher, export_set
 from clipcut.demo.scenes import draw_scene
 from clipcut.errors import InputError
 from clipcut.reliability import Settings, check, check_retrieval, generate, save_report
-from clipcut.reliability.components import component_for
-from clipcut.reliability.detections import parse
-from clipcut.reliability.images import originals_of
+from clipcut.reliability.components.loading import component_for
+from clipcut.reliability.inputs.detections import parse
+from clipcut.reliability.inputs.images import originals_of
 from support import ingest_quickly, run, write_video
 
 DETR, RESNET = "facebook/detr-resnet-50", "timm/resnet18.a1_in1k"

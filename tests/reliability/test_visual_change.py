@@ -11,10 +11,10 @@ from scipy import ndimage
 from clipcut.demo.scenes import draw_scene
 from clipcut.errors import PictureError
 from clipcut.reliability import visual_change
-from clipcut.reliability.names import TRANSFORMATIONS
-from clipcut.reliability.sampling import Sampler
-from clipcut.reliability.transformations import Blur, Brightness, Contrast, Frost, Noise, transformation_for
-from clipcut.reliability.vif import Gauge, PixelVif, WaveletVif
+from clipcut.reliability.degradation.sampling import Sampler
+from clipcut.reliability.degradation.transformations import Blur, Brightness, Contrast, Frost, Noise, transformation_for
+from clipcut.reliability.degradation.vif import Gauge, PixelVif, WaveletVif
+from clipcut.reliability.requirements.names import TRANSFORMATIONS
 from planted import texture
 
 LUMA = [0.299, 0.587, 0.114]

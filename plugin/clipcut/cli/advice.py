@@ -2,9 +2,9 @@
 
 from contextlib import suppress
 
-from clipcut.answers import Answers
 from clipcut.errors import ClipcutError
-from clipcut.result import SearchResult
+from clipcut.labels.answers import Answers
+from clipcut.search.result import SearchResult
 
 
 def next_steps(result: SearchResult, is_prompt: bool) -> list[str]:

@@ -8,8 +8,8 @@ import clipcut
 from clipcut.cli import terminal
 
 if TYPE_CHECKING:
-    from clipcut.certification import Certificate
-    from clipcut.result import SearchResult
+    from clipcut.labels.certification import Certificate
+    from clipcut.search.result import SearchResult
 
 
 @dataclass(frozen=True)
@@ -27,11 +27,11 @@ class Delivery:
         terminal.check_ending(self.save_cutoff, ".json")
         terminal.check_ending(self.report, ".html")
         for folder in filter(None, (self.copy_to, self.link_to)):
-            from clipcut.export.sets import check_target
+            from clipcut.output.sets import check_target
 
             check_target(folder)
         if self.plot:
-            from clipcut.report.plots import check_plot_name
+            from clipcut.output.plots import check_plot_name
 
             check_plot_name(self.plot)
 

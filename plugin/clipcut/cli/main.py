@@ -8,9 +8,10 @@ from typing import Annotated
 import typer
 
 import clipcut
-from clipcut import process, progress
-from clipcut.cli import admin, check, demo, evaluate, ingest, labelling, labels, requirements, search, terminal
+from clipcut.cli import terminal
+from clipcut.cli.commands import admin, check, demo, evaluate, ingest, labelling, labels, requirements, search
 from clipcut.errors import ClipcutError
+from clipcut.support import process, progress
 
 _REMEDIES: dict[int | None, str] = {
     errno.EROFS: ". Work in a folder that you can write to.",

@@ -11,14 +11,14 @@ from time import monotonic
 from typing import TYPE_CHECKING
 
 from clipcut.errors import InputError
-from clipcut.files import check_writable, write_file
-from clipcut.paths import from_stored, printable
-from clipcut.progress import Advance
+from clipcut.support.files import check_writable, write_file
+from clipcut.support.paths import from_stored, printable
+from clipcut.support.progress import Advance
 
 if TYPE_CHECKING:
     from rich.progress import Progress
 
-    from clipcut.result import SearchResult
+    from clipcut.search.result import SearchResult
 
 _SECONDS_TO_FIRST_LOG_LINE, _SECONDS_BETWEEN_LOG_LINES = 8, 15
 _bars: "Progress | None" = None
@@ -55,7 +55,7 @@ def check_ending(path: Path | None, ending: str) -> None:
 
 def warn_if_gone(result: "SearchResult") -> None:
     """Looks at a few of the hits' files, in clipcut's own collections."""
-    from clipcut.locations import why_gone
+    from clipcut.media.locations import why_gone
 
     if result.rows.layout.schema.model:
         some = result.rows.fields(result.positions[:: len(result.positions) // 16 + 1], ["path"])

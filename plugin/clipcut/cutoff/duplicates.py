@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from clipcut.arrays import Bools, Floats, Ints
+from clipcut.support.arrays import Bools, Floats, Ints
 
 ALL_PAIRS_ROWS = 30_000
 _BLOCK_ROWS = 1024

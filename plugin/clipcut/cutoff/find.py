@@ -3,12 +3,12 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from clipcut.arrays import Floats
-from clipcut.cutoff.decision import BETAS
+from clipcut.cutoff.auto.decision import BETAS
+from clipcut.cutoff.auto.shape import shape_cutoff
 from clipcut.cutoff.ranking import Plan, Ranking
 from clipcut.cutoff.result import Cutoff, rising
-from clipcut.cutoff.shape import shape_cutoff
 from clipcut.errors import InputError, first_line
+from clipcut.support.arrays import Floats
 
 METHODS = ("auto", "paper")
 

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from clipcut.arrays import Bools, Floats, sigmoid
 from clipcut.cutoff.mixture import Histogram, at_rank, nearest_rank, quantile
 from clipcut.cutoff.result import Cutoff
+from clipcut.support.arrays import Bools, Floats, sigmoid
 
 # In log-odds: the prior's rise from the bulk of the rows to the nearest ones, and how far labels may pull it.
 _PRIOR_RISE = 9.0

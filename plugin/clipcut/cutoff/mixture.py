@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from clipcut.arrays import Floats
+from clipcut.support.arrays import Floats
 
 BINS = 256
 

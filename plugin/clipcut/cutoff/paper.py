@@ -7,8 +7,8 @@ from typing import Literal
 import numpy as np
 from scipy.optimize import OptimizeWarning, brentq, curve_fit
 
-from clipcut.arrays import Floats
 from clipcut.cutoff.result import Cutoff, Status, below_all, unfittable
+from clipcut.support.arrays import Floats
 
 BINS = 100
 MIN_ROWS = 20  # with fewer, nearly every bin holds 0 or 1 and the fit follows single rows

@@ -7,8 +7,8 @@ from typing import Protocol
 
 import numpy as np
 
-from clipcut.arrays import Floats, Ints
 from clipcut.cutoff.result import Cutoff, rising
+from clipcut.support.arrays import Floats, Ints
 
 NEAREST_ROWS = 160
 _RUNS, _RUN_ROWS = 44, 8

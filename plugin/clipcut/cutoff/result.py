@@ -5,7 +5,7 @@ from typing import Literal, Protocol
 
 import numpy as np
 
-from clipcut.arrays import Floats
+from clipcut.support.arrays import Floats
 
 Status = Literal["ok", "no_match", "unsure"]
 Range = tuple[float, float]

@@ -6,8 +6,8 @@ from random import Random
 import numpy as np
 from PIL import Image, ImageChops, ImageDraw, ImageFilter
 
-from clipcut import progress
-from clipcut.files import writing
+from clipcut.support import progress
+from clipcut.support.files import writing
 
 WEATHERS = ("sunny day", "night", "fog", "snow", "rain")
 SCENES_A_WEATHER = 60

@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from clipcut import cache, process, progress
-from clipcut.arrays import Floats
 from clipcut.encoder.names import ModelName
 from clipcut.encoder.words import shipped_vectors, vocabulary_texts
 from clipcut.errors import InputError
+from clipcut.support import cache, process, progress
+from clipcut.support.arrays import Floats
 
 if TYPE_CHECKING:
     from clipcut.encoder.image_tower import ImageTower

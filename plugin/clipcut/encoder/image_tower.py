@@ -10,10 +10,10 @@ import torch
 from open_clip.transform import PreprocessCfg, image_transform_v2
 from PIL import Image
 
-from clipcut.arrays import Floats, Pixels, unit
 from clipcut.encoder.kernels import fast_linears, fuse_blocks, has_onednn
 from clipcut.encoder.loading import best_device, load_tower
 from clipcut.encoder.names import ModelName
+from clipcut.support.arrays import Floats, Pixels, unit
 
 
 def image_precision(device: torch.device) -> torch.dtype:

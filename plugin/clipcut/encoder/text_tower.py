@@ -5,11 +5,11 @@ from collections.abc import Sequence
 import open_clip
 import torch
 
-from clipcut.arrays import Floats, unit
 from clipcut.encoder.kernels import fast_linears
 from clipcut.encoder.loading import best_device, load_tokenizer, load_tower
 from clipcut.encoder.names import ModelName
 from clipcut.errors import InputError
+from clipcut.support.arrays import Floats, unit
 
 _TEXTS_A_SEQUENCE = 16
 

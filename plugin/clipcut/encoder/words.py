@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from clipcut.arrays import Floats, unit
+from clipcut.support.arrays import Floats, unit
 
 TEMPLATES = ("{}", "a photo of a {}.", "a photo with a {} in it.")
 FOLDER = Path(__file__).parent / "vocabulary"

@@ -10,11 +10,11 @@ from pathlib import Path
 
 import numpy as np
 
-from clipcut import progress
 from clipcut.errors import InputError
-from clipcut.paths import PICTURE_ENDINGS, PathFinder, in_system_folder
-from clipcut.store.rows import Key, Rows
-from clipcut.tables import PATH_COLUMNS, read_rows
+from clipcut.store.protocol import Key, Rows
+from clipcut.support import progress
+from clipcut.support.paths import PICTURE_ENDINGS, PathFinder, in_system_folder
+from clipcut.support.tables import PATH_COLUMNS, read_rows
 
 LABEL_COLUMNS = ("labels", "label", "class", "classes", "tags", "tag", "category", "prompt")
 

@@ -7,11 +7,11 @@ from pathlib import Path
 
 import numpy as np
 
-from clipcut import progress
-from clipcut.arrays import Bools, Floats
 from clipcut.errors import InputError
 from clipcut.evaluation.labels import label_name, read_labels
-from clipcut.search import Searcher
+from clipcut.searcher import Searcher
+from clipcut.support import progress
+from clipcut.support.arrays import Bools, Floats
 
 _PROMPTS_A_PASS = 16
 

@@ -10,17 +10,17 @@ import numpy as np
 from PIL import Image
 
 from clipcut.errors import InputError
-from clipcut.reliability.components import Component, component_for
-from clipcut.reliability.detections import Detection
-from clipcut.reliability.elsewhere import ImportedPredictions
-from clipcut.reliability.evidence import Evidence
-from clipcut.reliability.images import Images, originals_of
-from clipcut.reliability.names import class_key
-from clipcut.reliability.outcome import Outcome
-from clipcut.reliability.predictions import predict_all
-from clipcut.reliability.requirements import Requirement
+from clipcut.reliability.components.external import ImportedPredictions
+from clipcut.reliability.components.loading import Component, component_for
+from clipcut.reliability.components.predictions import predict_all
+from clipcut.reliability.degradation.study import Study
+from clipcut.reliability.inputs.detections import Detection
+from clipcut.reliability.inputs.images import Images, originals_of
+from clipcut.reliability.requirements.generation import Requirement
+from clipcut.reliability.requirements.names import class_key
 from clipcut.reliability.settings import DEFAULTS, Settings
-from clipcut.reliability.study import Study
+from clipcut.reliability.verdicts.measurements import Evidence
+from clipcut.reliability.verdicts.outcome import Outcome
 
 _STRICT_SCORES = 5
 

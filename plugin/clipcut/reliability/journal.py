@@ -10,7 +10,7 @@ from typing import Any
 import PIL
 
 import clipcut
-from clipcut import cache
+from clipcut.support import cache
 
 
 class Journal:

@@ -12,25 +12,25 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from clipcut.arrays import Bools, Floats
 from clipcut.encoder import Encoder
 from clipcut.errors import InputError
-from clipcut.queries import required_encoder
-from clipcut.reliability.components import Component
-from clipcut.reliability.detections import Detection
-from clipcut.reliability.evidence import Evidence
-from clipcut.reliability.images import originals_at
+from clipcut.reliability.components.loading import Component
+from clipcut.reliability.components.predictions import answers
+from clipcut.reliability.degradation.pool import Copy, Pool, Scale
+from clipcut.reliability.degradation.study import Study
+from clipcut.reliability.inputs.detections import Detection
+from clipcut.reliability.inputs.images import originals_at
 from clipcut.reliability.journal import Journal
-from clipcut.reliability.metrics import ratio
-from clipcut.reliability.names import class_key
-from clipcut.reliability.outcome import Outcome
-from clipcut.reliability.pool import Copy, Pool, Scale
-from clipcut.reliability.predictions import answers
-from clipcut.reliability.requirements import Requirement
+from clipcut.reliability.requirements.generation import Requirement
+from clipcut.reliability.requirements.names import class_key
 from clipcut.reliability.settings import DEFAULTS, Settings
-from clipcut.reliability.study import Study
-from clipcut.reliability.verdicts import Comparison, Part
-from clipcut.search import Searcher
+from clipcut.reliability.verdicts.bootstrap import Comparison, Part
+from clipcut.reliability.verdicts.measurements import Evidence
+from clipcut.reliability.verdicts.metrics import ratio
+from clipcut.reliability.verdicts.outcome import Outcome
+from clipcut.search.queries import required_encoder
+from clipcut.searcher import Searcher
+from clipcut.support.arrays import Bools, Floats
 
 _WHOLE_IMAGE = (0.0, 0.0, 1.0, 1.0)  # as a detection of the whole image, a hit is counted like any other
 _LOOKS_LIKE = {

@@ -13,15 +13,15 @@ from fastapi import Body, FastAPI, Request, Response
 from fastapi.responses import HTMLResponse, JSONResponse
 
 from clipcut.errors import ClipcutError, InputError, PictureError
-from clipcut.export.formats import FORMATS
-from clipcut.export.records import to_json
-from clipcut.export.sets import export_set
-from clipcut.report import view
-from clipcut.result import SearchResult
+from clipcut.output import view
+from clipcut.output.formats import FORMATS
+from clipcut.output.records import to_json
+from clipcut.output.sets import export_set
 from clipcut.review.session import Session
-from clipcut.saved_cutoff import SavedCutoff
-from clipcut.search import Searcher
-from clipcut.selection import with_fields
+from clipcut.search.result import SearchResult
+from clipcut.search.saved_cutoff import SavedCutoff
+from clipcut.search.selection import with_fields
+from clipcut.searcher import Searcher
 
 Text = Annotated[str, Body(embed=True)]
 

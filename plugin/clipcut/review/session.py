@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from clipcut.arrays import Ints
-from clipcut.certification import Certificate, Certification
 from clipcut.errors import InputError
-from clipcut.membership import recut
-from clipcut.refinement import Refinement
-from clipcut.report import view
-from clipcut.result import SearchResult
+from clipcut.labels.certification import Certificate, Certification
+from clipcut.labels.refinement import Refinement
+from clipcut.output import view
+from clipcut.search.membership import recut
+from clipcut.search.result import SearchResult
+from clipcut.support.arrays import Ints
 
 PAGE_ROWS = 96
 _AT_THE_CUT, _TO_TEACH = 24, 4

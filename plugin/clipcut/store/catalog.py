@@ -45,7 +45,7 @@ def collection_info(client: Client, name: str) -> CollectionInfo:
 def infos_at(uri: str, token: str, name: str | None = None) -> list[CollectionInfo]:
     """Of one collection or of all. An embedded database is read from its files, since its engine loads every row."""
     if path := embedded_path(uri):
-        from clipcut.store.lite_files import LiteFiles, UnreadableFiles, collection_names_in
+        from clipcut.store.lite.files import LiteFiles, UnreadableFiles, collection_names_in
 
         check_embedded(path)
         with suppress(UnreadableFiles):

@@ -8,9 +8,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from clipcut import progress
 from clipcut.defaults import DEFAULT_URI
 from clipcut.errors import MissingError, StoreError, first_line
+from clipcut.support import progress
 
 CONNECT_TIMEOUT = 5.0
 REQUEST_TIMEOUT = 30.0  # without one, pymilvus retries for over three minutes

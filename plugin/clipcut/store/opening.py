@@ -3,9 +3,9 @@
 import os
 
 from clipcut.store.connection import Client, connect, embedded_path
-from clipcut.store.embedded import EmbeddedStore, embedded_home
-from clipcut.store.live import LiveStore
-from clipcut.store.rows import Store
+from clipcut.store.lite.store import EmbeddedStore, embedded_home
+from clipcut.store.protocol import Store
+from clipcut.store.server.store import LiveStore
 
 
 def store_of_client(client: Client, name: str, vector_field: str | None, timeout: float) -> Store:

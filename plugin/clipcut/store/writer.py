@@ -5,13 +5,13 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from clipcut import progress
 from clipcut.errors import CollectionError, InputError, StoreError
 from clipcut.store import layout
 from clipcut.store.catalog import read_schema
 from clipcut.store.connection import REQUEST_TIMEOUT, Client, explained, is_lite
 from clipcut.store.expressions import one_of
 from clipcut.store.layout import Schema
+from clipcut.support import progress
 
 FIELDS = {
     "id": "INT64",
@@ -85,7 +85,7 @@ class Writer:
 
     def put(self, rows: Sequence[Mapping[str, Any]]) -> None:
         """Store rows, each replacing any row with its key."""
-        from clipcut.store import wire
+        from clipcut.store.server import wire
 
         # Lite's insert replaces, while its upsert would keep the old row's dynamic fields.
         method = "Insert" if self._is_lite else "Upsert"

@@ -9,11 +9,11 @@ from pathlib import Path
 
 import numpy as np
 
-from clipcut.arrays import Floats
 from clipcut.errors import InputError
 from clipcut.reliability.estimation.result import CHANGE_COLUMNS, change_in
-from clipcut.reliability.names import KINDS, class_key, transformation_name
-from clipcut.tables import PATH_COLUMNS, Row, explained, first_cell, number, read_rows
+from clipcut.reliability.requirements.names import KINDS, class_key, transformation_name
+from clipcut.support.arrays import Floats
+from clipcut.support.tables import PATH_COLUMNS, Row, explained, first_cell, number, read_rows
 
 BINS = 100
 

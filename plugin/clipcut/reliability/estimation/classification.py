@@ -7,12 +7,12 @@ from pathlib import Path
 import numpy as np
 from scipy.stats import binomtest
 
-from clipcut import progress
 from clipcut.errors import InputError
 from clipcut.reliability.estimation.answers import BINS, Counts, read_counts
 from clipcut.reliability.estimation.result import Estimate, Status, first_drop
 from clipcut.reliability.estimation.spline import smoothed
-from clipcut.reliability.names import KINDS, VARIANTS, one_of
+from clipcut.reliability.requirements.names import KINDS, VARIANTS, one_of
+from clipcut.support import progress
 
 _MORE_THAN_ANSWERS, _MIN_BINS = 10, 4
 _BARELY_CHANGED_SHARE = 0.05

@@ -10,17 +10,17 @@ from pathlib import Path
 import numpy as np
 from scipy.stats import binom
 
-from clipcut import progress
-from clipcut.arrays import Floats
 from clipcut.errors import InputError
-from clipcut.reliability.annotations import Annotated, read_annotations
-from clipcut.reliability.counting import OBJECTS, Pair, Tally
-from clipcut.reliability.detections import Detection
 from clipcut.reliability.estimation.result import Estimate, Status, first_drop
 from clipcut.reliability.estimation.votes import Shown, read_pairs, read_votes, with_masks
-from clipcut.reliability.metrics import FRACTIONS
-from clipcut.reliability.names import KINDS, SUBTASKS, VARIANTS, one_of
-from clipcut.reliability.truth import without_ending
+from clipcut.reliability.inputs.annotations import Annotated, read_annotations
+from clipcut.reliability.inputs.detections import Detection
+from clipcut.reliability.inputs.truth import without_ending
+from clipcut.reliability.requirements.names import KINDS, SUBTASKS, VARIANTS, one_of
+from clipcut.reliability.verdicts.counting import OBJECTS, Pair, Tally
+from clipcut.reliability.verdicts.metrics import FRACTIONS
+from clipcut.support import progress
+from clipcut.support.arrays import Floats
 
 _BINS, _MIN_TRIALS, _BARELY_CHANGED = 10, 5, 0.2
 

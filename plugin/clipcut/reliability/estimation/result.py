@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from clipcut.errors import InputError
-from clipcut.reliability.thresholds import Threshold
-from clipcut.tables import Row, number
+from clipcut.reliability.requirements.thresholds import Threshold
+from clipcut.support.tables import Row, number
 
 Status = Literal["drop found", "no drop found", "not enough data"]
 

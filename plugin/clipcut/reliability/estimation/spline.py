@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from clipcut.arrays import Floats
+from clipcut.support.arrays import Floats
 
 
 def smoothed(x: Floats, y: Floats, weights: Floats) -> Floats:

@@ -11,12 +11,12 @@ from PIL import Image
 
 from clipcut.errors import InputError, first_line
 from clipcut.evaluation.labels import LABEL_COLUMNS
-from clipcut.reliability import masks
-from clipcut.reliability.annotations import box_in
-from clipcut.reliability.detections import CORNERS, Box, Detection
 from clipcut.reliability.estimation.result import CHANGE_COLUMNS, change_in
-from clipcut.reliability.names import class_key, transformation_name
-from clipcut.tables import PATH_COLUMNS, explained, first_cell, number, read_rows
+from clipcut.reliability.inputs import masks
+from clipcut.reliability.inputs.annotations import box_in
+from clipcut.reliability.inputs.detections import CORNERS, Box, Detection
+from clipcut.reliability.requirements.names import class_key, transformation_name
+from clipcut.support.tables import PATH_COLUMNS, explained, first_cell, number, read_rows
 
 
 @dataclass(frozen=True)

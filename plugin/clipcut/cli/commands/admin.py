@@ -1,0 +1,137 @@
+"""`clipcut collections`, `info`, `drop`, `cache` and `doctor`."""
+
+import platform
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Annotated
+
+import typer
+
+from clipcut.cli import options, terminal
+from clipcut.defaults import DEFAULT_COLLECTION, DEFAULT_MODEL, DEFAULT_URI
+from clipcut.errors import ClipcutError
+from clipcut.store import catalog, layout
+from clipcut.store.connection import REQUEST_TIMEOUT, connect, embedded_path, explained, shown
+from clipcut.support.paths import printable
+
+
+def _line(label: str, value: object) -> None:
+    print(printable(f"{label:<16} {value}"))
+
+
+def _rows(info: catalog.CollectionInfo) -> str:
+    return "not loaded" if info.rows is None else f"{info.rows:,}"
+
+
+def collections(uri: options.Uri = DEFAULT_URI, token: options.Token = "") -> None:
+    """List the collections, with their row counts and models."""
+    infos = catalog.infos_at(uri, token)
+    for found in infos:
+        _line(found.schema.name, f"{_rows(found):>12}  {found.schema.model or 'no model recorded'}")
+    if not infos:
+        terminal.say("There are no collections. Make one with `clipcut ingest`.")
+
+
+def info(
+    uri: options.Uri = DEFAULT_URI, token: options.Token = "", collection: options.Collection = DEFAULT_COLLECTION
+) -> None:
+    """Show a collection's rows, model, preprocessing, format and fields."""
+    (found,) = catalog.infos_at(uri, token, collection)
+    schema = found.schema
+    _line("collection", schema.name)
+    _line("rows", _rows(found))
+    _line("model", schema.model or "not recorded")
+    _line("preprocessing", schema.properties.get(layout.PREPROCESSING_PROPERTY, "not recorded"))
+    _line("format", schema.properties.get(layout.FORMAT_PROPERTY, "not made by clipcut"))
+    for field in schema.fields:
+        details = f"({field.dimension})" if field.dimension else " (key)" if field.is_key else ""
+        _line("field", f"{field.name}: {field.type.lower()}{details}")
+
+
+def drop(
+    name: Annotated[str | None, typer.Argument(help="The collection.", show_default="--collection")] = None,
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")] = False,
+    uri: options.Uri = DEFAULT_URI,
+    token: options.Token = "",
+    collection: options.Collection = DEFAULT_COLLECTION,
+) -> None:
+    """Delete a collection. The image files and the labels stay."""
+    (found,) = catalog.infos_at(uri, token, name := collection if name is None else name)
+    if not yes:
+        typer.confirm(f"Delete collection {name!r} (rows: {_rows(found)}) from {shown(uri)}?", abort=True, err=True)
+    _note_labelled_files(uri, token, name)
+    if path := embedded_path(uri):
+        from clipcut.store.lite.store import forget_copies
+
+        forget_copies(path, "", name)
+    catalog.drop_collection(connect(uri, token), name)
+    terminal.say(f"Deleted {name!r}.")
+
+
+def _note_labelled_files(uri: str, token: str, name: str) -> None:
+    """Loading labels records their files beside their vectors. They need that to count under another model."""
+    from clipcut.labels.book import LabelBook
+    from clipcut.labels.saved import SavedLabels
+    from clipcut.store.opening import store_at
+
+    with suppress(ClipcutError):  # a collection that cannot be searched can still be dropped
+        store = store_at(uri, token, name, None, REQUEST_TIMEOUT)
+        if store.place and store.describe().schema.model and LabelBook(embedded_path(uri)).read():
+            SavedLabels(store.select(), store.place).load()
+
+
+def cache(clear: Annotated[bool, typer.Option("--clear", help="Delete everything in it.")] = False) -> None:
+    """Show or clear the cache of prompt vectors, copies of embedded collections and checks' predictions."""
+    from clipcut.support import cache as entries
+
+    if clear:
+        entries.clear()
+    _line("folder", entries.folder())
+    _line("size", f"{entries.size_bytes() / 1e6:,.0f} MB of at most {entries.limit_bytes() / 1e6:,.0f} MB")
+
+
+def doctor(
+    model: options.Model = None,
+    uri: options.Uri = DEFAULT_URI,
+    token: options.Token = "",
+    collection: options.Collection = DEFAULT_COLLECTION,
+) -> None:
+    """Check versions, device, connection and model. Exits 1 if a check fails."""
+    from importlib.metadata import version
+
+    from clipcut.encoder import encoder_for, parse_model
+
+    recorded = None
+
+    def connection() -> str:
+        nonlocal recorded
+        if (path := embedded_path(uri)) and not path.exists():
+            return f"no database at {path} yet; `clipcut ingest` makes it"
+        models = {each.schema.name: each.schema.model for each in catalog.infos_at(uri, token)}
+        client, recorded = connect(uri, token), models.get(collection)
+        with explained("tell its version"):
+            return f"{shown(uri)}, {client.get_server_version(timeout=REQUEST_TIMEOUT)}, collections: {len(models)}"
+
+    def device() -> str:
+        from clipcut.encoder.image_tower import describe_device
+
+        return describe_device()
+
+    def text_model() -> str:
+        name = parse_model(model or recorded or DEFAULT_MODEL)
+        return f"{name}, dimension {encoder_for(name).text_tower.encode(['fog']).shape[1]}"
+
+    _line("python", platform.python_version())
+    for package in ("clipcut", "pymilvus", "milvus-lite", "torch", "open_clip_torch"):
+        _line(package, version(package))
+    if not all([_check("connection", connection), _check("device", device), _check("model", text_model)]):
+        raise typer.Exit(1)
+
+
+def _check(label: str, check: Callable[[], str]) -> bool:
+    try:
+        _line(label, check())
+    except ClipcutError as error:
+        _line(label, f"FAILED. {error}")
+        return False
+    return True

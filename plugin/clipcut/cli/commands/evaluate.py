@@ -1,0 +1,53 @@
+"""`clipcut evaluate`."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from clipcut.cli import options, terminal
+from clipcut.defaults import DEFAULT_COLLECTION, DEFAULT_URI
+
+
+def evaluate(
+    labels: Annotated[Path, typer.Argument(help="A CSV file of paths or ids with labels, or a folder of classes.")],
+    prompt: Annotated[list[str] | None, typer.Option(help="Evaluate only this label. Can be repeated.")] = None,
+    filter: options.Filter = "",
+    format: Annotated[Literal["table", "json", "csv"], typer.Option(help="How to print the scores.")] = "table",
+    plot: Annotated[Path | None, typer.Option(help="Draw the distances by label, and ROC curves.")] = None,
+    model: options.Model = None,
+    vector_field: options.VectorField = None,
+    uri: options.Uri = DEFAULT_URI,
+    token: options.Token = "",
+    collection: options.Collection = DEFAULT_COLLECTION,
+) -> None:
+    """Score auto, paper and the best possible cut against your labels.
+
+    Example: clipcut evaluate labels.csv --plot scores.png
+    """
+    from clipcut import evaluation
+    from clipcut.output import records
+    from clipcut.searcher import Searcher
+
+    terminal.check_outputs(plot)
+    searcher = Searcher.open(uri, collection, token=token, model=model, vector_field=vector_field)
+    found = evaluation.evaluate(searcher, labels, prompts=prompt or (), filter=filter)
+    rows = [
+        {"prompt": scored.prompt, "method": method, **asdict(scores)}
+        for scored in found.prompts
+        for method, scores in scored.scores.items()
+    ]
+    if format == "json":
+        counts = {"labelled": found.labelled, "total": found.total, "unmatched": found.unmatched}
+        terminal.emit(records.to_json(counts | {"scores": rows}))
+    else:
+        terminal.emit((records.to_csv if format == "csv" else records.to_table)(rows, list(rows[0])))
+    terminal.say(f"Scored on the {found.labelled:,} labelled rows of {found.total:,}.")
+    if found.unmatched:
+        some = ", ".join(found.unmatched[:5])
+        terminal.say(f"{len(found.unmatched):,} labels match no row (--format json lists all): {some}")
+    if plot:
+        from clipcut.evaluation.plots import save_evaluation_plot
+
+        save_evaluation_plot(found, plot)

@@ -1,0 +1,128 @@
+"""`clipcut search`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal, get_args
+
+import typer
+
+import clipcut
+from clipcut.cli import options, terminal
+from clipcut.cli.delivery import Delivery
+from clipcut.defaults import DEFAULT_COLLECTION, DEFAULT_URI
+from clipcut.errors import InputError
+from clipcut.support import progress
+from clipcut.support.files import is_stream, write_file, writing
+
+if TYPE_CHECKING:
+    from clipcut.search.result import SearchResult
+
+Format = Literal["table", "paths", "json", "csv", "parquet"]
+
+
+def _term(name: str, help: str) -> Any:
+    return typer.Option(name, metavar="PROMPT", help=help, rich_help_panel="Further terms, each repeatable")
+
+
+def search(
+    prompt: Annotated[str | None, typer.Argument(help="What to look for.")] = None,
+    image: Annotated[list[Path] | None, typer.Option(help="Look for pictures like this one. Can be repeated.")] = None,
+    cutoff: options.CutoffFile = None,
+    and_: Annotated[list[str] | None, _term("--and", "Hits must match this too.")] = None,
+    or_: Annotated[list[str] | None, _term("--or", "Hits may match this instead of the prompt.")] = None,
+    not_: Annotated[list[str] | None, _term("--not", "Hits must not match this.")] = None,
+    versus: Annotated[list[str] | None, _term("--versus", "Hits must be nearer to the prompt than to this.")] = None,
+    method: Annotated[Literal["auto", "paper"], typer.Option(help="How to find the threshold.")] = "auto",
+    prefer: Annotated[
+        Literal["precision", "balanced", "recall"], typer.Option(help="Fewer wrong hits, or fewer missed ones.")
+    ] = "balanced",
+    top: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="Show the nearest N whatever the cut, and which match.")
+    ] = None,
+    refined: Annotated[bool, typer.Option("--refined", help="Use the labels saved by review and refine.")] = False,
+    filter: options.Filter = "",
+    partition: Annotated[list[str] | None, typer.Option(help="Search only this partition. Can be repeated.")] = None,
+    approximate: Annotated[
+        bool, typer.Option("--approximate", help="On a huge server collection, fit on a sample. May miss hits.")
+    ] = False,
+    dedupe: options.Dedupe = False,
+    dedupe_distance: options.DedupeDistance = None,
+    max_per: options.MaxPer = None,
+    format: Annotated[
+        Format | None, typer.Option(help="How to write the hits.", show_default="by --output's ending, or table")
+    ] = None,
+    field: Annotated[
+        list[str] | None, typer.Option(help="Also write this field ('*' for all). Can be repeated.")
+    ] = None,
+    null: Annotated[bool, typer.Option("--null", help="End each path with NUL, for xargs -0.")] = False,
+    output: Annotated[Path | None, typer.Option(help="Write the hits to this file, and a manifest beside it.")] = None,
+    plot: options.Plot = None,
+    report: options.Report = None,
+    copy_to: options.CopyTo = None,
+    link_to: options.LinkTo = None,
+    save_cutoff: options.SaveCutoff = None,
+    model: options.Model = None,
+    vector_field: options.VectorField = None,
+    uri: options.Uri = DEFAULT_URI,
+    token: options.Token = "",
+    collection: options.Collection = DEFAULT_COLLECTION,
+) -> None:
+    """Print the pictures that match: all of them, or none.
+
+    Example: clipcut search fog --and night --dedupe --copy-to fog-at-night
+    """
+    from clipcut.cli.advice import next_steps
+    from clipcut.search.selection import field_names
+
+    if (prompt is not None or bool(image)) == bool(cutoff):
+        raise InputError("Say what to look for with a PROMPT or --image, or else give a saved --cutoff.")
+    terminal.check_outputs(output)
+    chosen_format = options.format_for(format or ("paths" if null else None), output, get_args(Format))
+    delivery = Delivery(copy_to, link_to, save_cutoff, report, plot)
+    query: Any = clipcut.SavedCutoff.load(cutoff) if cutoff else image if prompt is None else prompt
+    examples = [image] if image and prompt is not None else []
+    terms: dict[str, Any] = {"and_": [*(and_ or ()), *examples], "or_": or_, "not_": not_, "versus": versus}
+    searcher = clipcut.Searcher.open(uri, collection, token=token, model=model, vector_field=vector_field)
+    shared: dict[str, Any] = {
+        "filter": filter,
+        "partitions": partition,
+        "output_fields": field_names(searcher.layout, None) + (field or []),
+        "dedupe": dedupe_distance or dedupe,
+        "max_per": options.caps(max_per),
+        "top": top,
+    }
+    if not refined:
+        result = searcher.search(query, method=method, prefer=prefer, approximate=approximate, **terms, **shared)
+    elif cutoff or approximate or any(terms.values()) or (method, prefer) != ("auto", "balanced"):
+        raise InputError("--refined takes one prompt, with no further term, --cutoff, --method or --prefer.")
+    else:
+        result = with_saved_labels(searcher, query, **shared)
+    delivery.write(result)
+    terminal.warn_if_gone(result)
+    _write_hits(result, chosen_format, null, output)
+    for advice in [] if cutoff else next_steps(result, is_prompt=prompt is not None and not result.terms):
+        terminal.say(advice)
+
+
+def with_saved_labels(searcher: "clipcut.Searcher", query: Any, **options: Any) -> "SearchResult":
+    if not (result := searcher.refine(query, **options)).labels:
+        raise InputError(f"No labels are saved for {result.prompt!r}. Give some with `clipcut review`.")
+    return result
+
+
+def _write_hits(result: "SearchResult", format: str, null: bool, output: Path | None) -> None:
+    from clipcut.output.formats import FORMATS, as_paths, summary
+
+    with progress.step("Formatting"):
+        data = as_paths(result, b"\0") if null and format == "paths" else FORMATS[format](result)
+    if output and not is_stream(output):
+        from clipcut.output.records import to_json
+        from clipcut.output.sets import manifest
+
+        with writing(output) as file:  # a full disk must not leave new hits beside an old manifest
+            file.write(data)
+            file.flush()
+            write_file(f"{output}.manifest.json", to_json(manifest(result)))
+    else:
+        terminal.emit(data, output)
+    if output or format != "table":
+        terminal.say(summary(result))

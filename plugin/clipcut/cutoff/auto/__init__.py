@@ -1,0 +1,1 @@
+"""The method auto. docs/methods.md describes it."""

@@ -1,0 +1,45 @@
+"""Keeps near-copies, such as the frames of a parked car, from weighing on a fit. They can still be hits."""
+
+import numpy as np
+
+from clipcut.cutoff.ranking import Ranking, Sample
+from clipcut.support.arrays import Floats, unit
+
+COPY_DISTANCE = 0.03
+_PAIR_DISTANCE = 0.045  # copies lie farther from each other than from their centre
+_CROWD = 32  # this many sampled copies of one row are worth a pass over all rows
+_CROWDS_A_PASS, _PASSES = 4, 2
+_KEPT_COPIES = 8
+_FEWEST_ROWS = 64
+
+
+def without_crowds(ranking: Ranking) -> Ranking:
+    """The ranking with only a few rows of each large crowd of copies. The others' distances become NaN."""
+    for _ in range(_PASSES):  # a crowd at the front can hide another from the sample
+        if ranking.sample is None or not (centres := _crowd_centres(ranking.sample)):
+            break
+        by_row = ranking.by_row.copy()
+        for to_centre in ranking.source.distances(np.array(centres)):
+            in_crowd = np.isfinite(by_row) & (to_centre <= COPY_DISTANCE)
+            keep = max(_KEPT_COPIES, _FEWEST_ROWS - np.isfinite(by_row[~in_crowd]).sum())
+            if in_crowd.sum() <= keep:
+                continue
+            crowd = Ranking(ranking.vector, np.where(in_crowd, by_row, np.nan), ranking.source)
+            evenly = np.linspace(0, in_crowd.sum() - 1, keep).round().astype(np.intp)
+            if kept := crowd.rows_at(evenly):
+                in_crowd[kept[0]] = False
+                by_row[in_crowd] = np.nan
+        if np.isfinite(by_row).sum() == len(ranking.distances):
+            break
+        ranking = Ranking(ranking.vector, by_row, ranking.source)
+    return ranking
+
+
+def _crowd_centres(sample: Sample) -> list[Floats]:
+    are_alike = sample.similarities >= 1 - _PAIR_DISTANCE
+    centres: list[Floats] = []
+    while len(centres) < _CROWDS_A_PASS and (counts := are_alike.sum(axis=1)).max(initial=0) >= _CROWD:
+        members = are_alike[counts.argmax()].copy()
+        centres.append(unit(sample.vectors[members].mean(axis=0)))
+        are_alike[:, members | (sample.vectors @ centres[-1] >= 1 - COPY_DISTANCE)] = False
+    return centres

@@ -1,1 +1,0 @@
-"""Taking a result away."""

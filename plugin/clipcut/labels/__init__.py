@@ -1,0 +1,1 @@
+"""Learning from labels, certifying with them, and keeping them."""

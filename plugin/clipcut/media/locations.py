@@ -1,0 +1,67 @@
+"""From a row's fields back to its picture."""
+
+import io
+import os
+import shlex
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from clipcut.errors import PictureError
+from clipcut.store.layout import Schema
+from clipcut.support.paths import ARCHIVE_ENDINGS, VIDEO_ENDINGS, from_stored
+
+if TYPE_CHECKING:
+    from clipcut.media.pictures import Picture
+
+PLACE_FIELDS = ("path", "member", "time")
+
+
+@dataclass(frozen=True)
+class Location:
+    """A file, a `member` of an archive, or the frame of a video at a `time`."""
+
+    path: str
+    member: str | None = None
+    time: float | None = None
+    bit_depth: int | None = None
+
+    @classmethod
+    def of(cls, fields: Mapping[str, Any]) -> "Location":
+        if not isinstance(fields.get("path"), str):
+            raise PictureError("the row has no path")
+        path = from_stored(fields["path"])
+        member = fields.get("member") if path.lower().endswith(ARCHIVE_ENDINGS) else None
+        time = fields.get("time") if path.lower().endswith(VIDEO_ENDINGS) else None
+        return cls(path, member, time, fields.get("bit_depth"))
+
+    @staticmethod
+    def field_names(schema: Schema) -> list[str]:
+        return [name for name in (*PLACE_FIELDS, "bit_depth") if schema.has_field(name)]
+
+    def __str__(self) -> str:
+        part = f" at {self.time} s" if self.time is not None else f": {self.member}" if self.member else ""
+        return self.path + part
+
+    def picture(self, side: int | None = None) -> "Picture":
+        from clipcut import archives  # here, so that a search does not load the decoders
+        from clipcut.media.pictures import open_picture
+
+        if self.time is not None:
+            from clipcut.media.videos import frame_at
+
+            return frame_at(self.path, self.time)
+        source = self.path if self.member is None else io.BytesIO(archives.read_member(self.path, self.member))
+        return open_picture(source, side, self.bit_depth, self.member or "")
+
+
+def why_gone(path: str) -> str:
+    """The cause and the remedy, for a row whose file does not exist."""
+    missing = [folder for folder in Path(path).parents if not os.path.exists(folder)]
+    if not missing or not os.path.isabs(path):
+        return f"{path} is gone. `clipcut ingest FOLDER --prune` removes the rows of deleted files."
+    return (
+        f"The folder {missing[-1]} is not on this machine. If it moved, run: "
+        f"clipcut ingest NEW_PLACE --moved-from {shlex.quote(str(missing[-1]))}"
+    )

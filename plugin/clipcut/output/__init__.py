@@ -1,0 +1,1 @@
+"""A result as a table, a folder, a plot or a report."""

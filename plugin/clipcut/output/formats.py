@@ -1,0 +1,139 @@
+"""A result as a table, a list of paths, JSON or CSV."""
+
+import logging
+import os
+from collections.abc import Callable
+from typing import Any
+
+from clipcut.cutoff.result import Estimates
+from clipcut.errors import InputError
+from clipcut.output.records import to_csv, to_json, to_parquet, to_table
+from clipcut.search.result import SearchResult
+from clipcut.support.paths import from_stored
+
+_CHANGES = {
+    "labelled_in": "beyond the cut are in, as labelled",
+    "labelled_out": "within the cut are out, as labelled",
+    "duplicates": "near-duplicates were dropped",
+    "capped": "were dropped by the cap",
+}
+
+logger = logging.getLogger(__name__)
+
+
+def summary(result: SearchResult) -> str:
+    """How many of how many, and why."""
+    cutoff, subject = result.cutoff, result.meaning if result.terms else result.prompt
+    matches = int(result.matching.sum()) if result.top else len(result.positions)
+    text = f"{matches:,} of {result.total - result.left_out:,} rows match {subject!r}"
+    if matches and not result.terms:
+        text += f" (distance at most {cutoff.threshold:.4f}, method {cutoff.method})"
+    if result.filter and not result.total:
+        return f"{text}: no row satisfies the filter {result.filter!r}."
+    sentences = [f"{text}."]
+    if result.top:
+        shown = result.matching[result.positions]
+        sentences.append(f"Shown are the nearest {len(shown):,}, of which {shown.sum():,} match.")
+    for term in result.all_terms:
+        whose = f"{term.prompt!r}, {(term.distances <= term.cutoff.threshold).sum():,} rows: " if result.terms else ""
+        sentences.append(f"{whose}{'Unsure: ' if term.cutoff.status == 'unsure' else ''}{term.cutoff.reason}")
+    sentences += [f"{len(ids):,} {_CHANGES[name]}." for name, ids in vars(result.changes).items() if ids]
+    sentences += _estimated(result.estimates)
+    if sampled := result.approximation:
+        recall = "unknown" if sampled.recall is None else f"{sampled.recall:.1%}"
+        sentences.append(f"Approximate: fitted on {sampled.sample_rows:,} sampled rows, where recall is {recall}.")
+    if result.left_out:
+        sentences.append(f"{result.left_out:,} more hold a zero or NaN vector and were left out.")
+    return " ".join(sentences)
+
+
+def _estimated(estimates: Estimates | None) -> list[str]:
+    if not (estimates and estimates.precision_range and estimates.recall_range):
+        return []
+    right, found = ("{:.0%} to {:.0%}".format(*each) for each in (estimates.precision_range, estimates.recall_range))
+    return [f"Estimated: {right} of the hits are right, and they hold {found} of all matches."]
+
+
+def overview(result: SearchResult) -> dict[str, Any]:
+    """All about a result but its hits."""
+    cutoff, sampled = result.cutoff, result.approximation
+    return {
+        "prompt": result.prompt,
+        "model": result.model,
+        "collection": result.collection,
+        "filter": result.filter,
+        "partitions": list(result.partitions),
+        "method": cutoff.method,
+        "status": result.status,
+        "reason": cutoff.reason,
+        "threshold": cutoff.threshold,
+        "terms": [
+            {"role": t.role, "prompt": t.prompt, "status": t.cutoff.status, "threshold": t.cutoff.threshold}
+            for t in result.terms
+        ],
+        "scanned": result.scanned,
+        "total": result.total,
+        "left_out": result.left_out,
+        "labels": len(result.labels),
+        "dedupe": result.dedupe,
+        "max_per": dict(result.max_per),
+        "top": result.top,
+        "changes": vars(result.changes),
+        "approximation": sampled and {"sample_rows": sampled.sample_rows, "recall": sampled.recall},
+        "estimates": result.estimates and vars(result.estimates),
+    }
+
+
+def records(result: SearchResult) -> list[dict[str, Any]]:
+    """One flat record a hit. A stored field that is named like one of the hit's own gets the prefix `field_`."""
+    flat = []
+    for hit in result.hits:
+        own = {"id": hit.id, "distance": hit.distance} | ({"matches": hit.matches} if result.top else {})
+        if hit.probability is not None:
+            own["probability"] = round(hit.probability, 4)
+        fields = {name: value for name, value in hit.fields.items() if (name, value) != ("id", hit.id)}
+        flat.append(own | {f"field_{name}" if name in own else name: value for name, value in fields.items()})
+    return flat
+
+
+def columns(rows: list[dict[str, Any]]) -> list[str]:
+    return list(dict.fromkeys(["id", "distance", *(name for row in rows for name in row)]))
+
+
+def as_table(result: SearchResult) -> bytes:
+    rows, ending = records(result), f"{summary(result)}\n".encode(errors="backslashreplace")
+    if not rows:
+        return ending
+    return to_table(rows, [name for name in columns(rows) if name != "id" or "path" not in rows[0]]) + b"\n" + ending
+
+
+def as_paths(result: SearchResult, end: bytes = b"\n") -> bytes:
+    if any("path" not in hit.fields for hit in result.hits):
+        raise InputError("These rows have no `path` field. Use --format json or csv, with --field.")
+    paths = dict.fromkeys(os.fsencode(from_stored(hit.fields["path"])) for hit in result.hits)  # a video, once
+    if any(end in path for path in paths):
+        logger.warning("A path holds a line break. Add --null, and read the list with xargs -0.")
+    return b"".join(path + end for path in paths)
+
+
+def as_json(result: SearchResult) -> bytes:
+    return to_json(overview(result) | {"hits": records(result)})
+
+
+def as_parquet(result: SearchResult) -> bytes:
+    rows = records(result)
+    return to_parquet(rows, columns(rows))
+
+
+def as_csv(result: SearchResult) -> bytes:
+    rows = records(result)
+    return to_csv(rows, columns(rows))
+
+
+FORMATS: dict[str, Callable[[SearchResult], bytes]] = {
+    "table": as_table,
+    "paths": as_paths,
+    "json": as_json,
+    "csv": as_csv,
+    "parquet": as_parquet,
+}

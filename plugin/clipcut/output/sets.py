@@ -1,0 +1,140 @@
+"""A result's pictures as a folder, with a manifest that says how they were chosen."""
+
+import os
+import shutil
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import clipcut
+from clipcut.errors import InputError
+from clipcut.media import archives
+from clipcut.media.locations import Location, why_gone
+from clipcut.output.formats import overview
+from clipcut.output.records import to_json
+from clipcut.search.result import SearchResult
+from clipcut.search.saved_cutoff import SavedCutoff
+from clipcut.support import progress
+from clipcut.support.files import check_writable, clear_unfinished, filling, write_file
+from clipcut.support.tables import check_format, explained, read_json
+
+if TYPE_CHECKING:
+    from clipcut.labels.certification import Certificate
+
+FORMAT, VERSION = "clipcut.manifest", 1
+MANIFEST = "manifest.json"
+
+
+def manifest(result: SearchResult, certificate: "Certificate | None" = None) -> dict[str, Any]:
+    made = datetime.now(UTC).isoformat(timespec="seconds")
+    proof = certificate and {name: value for name, value in vars(certificate).items() if name != "result"}
+    return {
+        "format": FORMAT,
+        "version": VERSION,
+        "clipcut": clipcut.__version__,
+        "made": made,
+        "as_of": result.as_of,
+        **overview(result),
+        "hits": len(result.positions),
+        "certificate": proof,
+        "cutoff": SavedCutoff.of(result).document(),
+    }
+
+
+def read_manifest(folder: Path) -> dict[str, Any] | None:
+    """An exported set's manifest. None if the file of that name is another program's."""
+    document = read_json(path := folder / MANIFEST)
+    if not isinstance(document, dict) or document.get("format") != FORMAT:
+        return None
+    with explained(f"Cannot read {path}"):
+        check_format(document, FORMAT, VERSION)
+        files = document.get("files")
+        if not isinstance(files, list) or not all(isinstance(each, dict) and "file" in each for each in files):
+            raise InputError("its list of files is damaged.")
+    return document
+
+
+def check_target(folder: Path) -> None:
+    if os.path.lexists(folder / MANIFEST):
+        raise InputError(f"{folder} already holds an exported set. Choose another folder, so that the two do not mix.")
+    check_writable(folder)
+
+
+@progress.shown("Exporting the set")
+def export_set(
+    result: SearchResult,
+    folder: str | os.PathLike[str],
+    *,
+    link: bool = False,
+    certificate: "Certificate | None" = None,
+) -> Path:
+    """Copy or link the hits' pictures into `folder`, and return the manifest's path.
+
+    Subfolders are kept, and nothing that exists is overwritten. Video frames and archives' members become files.
+    What an interrupted export left in the folder is removed first.
+    """
+    root = Path(folder).resolve()
+    check_target(root)
+    hits = list(result.iter_hits(Location.field_names(result.rows.layout.schema)))
+    if any("path" not in hit.fields for hit in hits):
+        raise InputError("These rows have no `path` field, so there are no pictures to export.")
+    locations = [Location.of(hit.fields) for hit in hits]
+    if missing := [path for path in dict.fromkeys(each.path for each in locations) if not os.path.isfile(path)]:
+        raise InputError(f"{len(missing):,} of the hits' files are gone. {why_gone(missing[0])}")
+    clear_unfinished(root)
+    names = _free_names(root, locations)
+    with filling(root, names, MANIFEST), progress.step("Writing pictures", len(hits)) as advance:
+        for parent in {os.path.dirname(name) for name in names}:
+            (root / parent).mkdir(parents=True, exist_ok=True)
+        files = []
+        for hit, location, name in zip(hits, locations, names, strict=True):
+            _write_picture(location, os.path.join(root, name), link)
+            own = {"id": hit.id, "distance": hit.distance, "probability": hit.probability}
+            files.append({"file": name, **hit.fields, **own} | ({"matches": hit.matches} if result.top else {}))
+            advance(1)
+        write_file(root / MANIFEST, to_json(manifest(result, certificate) | {"files": files}))
+    return root / MANIFEST
+
+
+def _write_picture(location: Location, path: str, link: bool) -> None:
+    if link and location.member is None and location.time is None:
+        os.symlink(os.path.abspath(location.path), path)
+        return
+    with open(path, "xb") as file:
+        if location.time is not None:
+            location.picture().image.save(file, "PNG", compress_level=1)
+        elif location.member is not None:
+            file.write(archives.read_member(location.path, location.member))
+        else:
+            with open(location.path, "rb", buffering=0) as source:
+                shutil.copyfileobj(source, file)
+
+
+def _free_names(root: Path, locations: Sequence[Location]) -> list[str]:
+    """Each picture's name within the set. This works on strings: pathlib would take longer than the copying."""
+    sources = {os.path.dirname(each.path) for each in locations}
+    common = os.path.commonpath([os.path.abspath(each) for each in sources] or ["/"])
+    relative = {each: Path(os.path.abspath(each)).relative_to(common).parts for each in sources}
+    names, taken = [], set()  # in one letter case, since some disks ignore it
+    for location in locations:
+        source, file = os.path.split(location.path)
+        inside = (location.member or "").replace("\\", "/").replace(":", "_").split("/")
+        if location.time is not None:
+            inside = [f"{location.time:011.4f}.png"]
+        stem, ending = os.path.splitext("/".join((*relative[source], file, *filter(_is_a_name, inside))))
+        name, number = stem + ending, 1
+        while name.casefold() in taken or os.path.lexists(os.path.join(root, name)):
+            number += 1
+            name = f"{stem}-{number}{ending}"
+        names.append(name)
+        taken.add(name.casefold())
+    for folder in {os.path.dirname(name) for name in names}:
+        if not (root / folder).resolve().is_relative_to(root):
+            raise InputError(f"{root / folder} is a link that leads out of {root}. Choose another folder.")
+    return names
+
+
+def _is_a_name(part: str) -> bool:
+    """Not empty, and not the dots with which a member's name could climb out of the set."""
+    return bool(part.strip("."))

@@ -1,0 +1,1 @@
+"""The model under check, and its predictions."""

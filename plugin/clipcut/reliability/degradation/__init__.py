@@ -1,0 +1,1 @@
+"""Degraded copies, and how much they are changed."""

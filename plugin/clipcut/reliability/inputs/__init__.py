@@ -1,0 +1,1 @@
+"""The images under check, their annotations, and detections."""

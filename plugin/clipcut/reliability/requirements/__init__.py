@@ -1,0 +1,1 @@
+"""What is required of a model: thresholds, and the requirements made from them."""

@@ -1,0 +1,1 @@
+"""One search, step by step: query, distances, cutoffs, members, fields."""

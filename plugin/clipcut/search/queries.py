@@ -1,0 +1,138 @@
+"""What a user may search for, turned into vectors."""
+
+import hashlib
+import logging
+from collections.abc import Sequence
+from functools import lru_cache
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from clipcut.cutoff.auto.example import ExampleQuery
+from clipcut.cutoff.auto.prompt import PromptQuery
+from clipcut.cutoff.auto.vocabulary import Vocabulary
+from clipcut.cutoff.find import PaperQuery
+from clipcut.cutoff.ranking import Method
+from clipcut.defaults import FAST_MODEL
+from clipcut.encoder import TEMPLATES, Encoder, ModelName, encoder_for
+from clipcut.errors import InputError, ModelError, PictureError
+from clipcut.search.prompts import check_meaning
+from clipcut.store.layout import Layout
+from clipcut.support.arrays import Floats, unit
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
+Query: TypeAlias = "str | PathLike[str] | Image | Sequence[PathLike[str] | Image] | ArrayLike"
+
+logger = logging.getLogger(__name__)
+
+
+def prepare(query: Query, method: str, model: ModelName | None, layout: Layout) -> Method:
+    """The query as `method` reads it."""
+    if isinstance(query, str):
+        check_meaning(query, model)
+    if method == "paper":
+        return PaperQuery(query_vector(query, model, layout))
+    if isinstance(query, str):
+        encoder = required_encoder(model, layout)
+        embeddings = encoder.prompt(query, TEMPLATES)
+        check_dimension(model, embeddings.shape[1], layout)
+        return PromptQuery(unit(embeddings.mean(axis=0)), vocabulary_of(encoder))
+    if pictures := _pictures(query):
+        examples = np.array([query_vector(picture, model, layout) for picture in pictures])
+        return ExampleQuery(examples, vocabulary_of(required_encoder(model, layout)))
+    vector, words = _given_vector(query, layout), _vocabulary_if_known(model, layout)
+    return PromptQuery(vector, words) if words and words.is_text(vector) else ExampleQuery(vector[None], words)
+
+
+def _vocabulary_if_known(model: ModelName | None, layout: Layout) -> Vocabulary | None:
+    """A vector can be searched for without a model, so one that does not load is no reason to fail."""
+    if model is None:
+        return None
+    try:
+        words = vocabulary_of(required_encoder(model, layout))
+        check_dimension(model, len(words.mean), layout)
+    except ModelError as error:
+        logger.warning("The vector is searched for as if its model were unknown. %s", error)
+        return None
+    return words
+
+
+def describe(query: Query) -> str:
+    """A prompt as it is. Anything else is named by its content, so that its labels can be found again."""
+    if isinstance(query, str):
+        return query
+    digest = hashlib.sha256()
+    for each in _pictures(query) or [np.asarray(query, dtype=np.float32)]:
+        digest.update(Path(each).read_bytes() if isinstance(each, PathLike) else each.tobytes())
+    return f"<{'image' if _pictures(query) else 'vector'} {digest.hexdigest()[:12]}>"
+
+
+def _pictures(query: Any) -> list[Any]:
+    """The example images of a query that consists of them. Pillow is not imported just to ask."""
+    parts = list(query) if isinstance(query, list | tuple) else [query]
+    return parts if all(isinstance(part, PathLike) or hasattr(part, "getexif") for part in parts) else []
+
+
+@lru_cache(maxsize=4)
+def vocabulary_of(encoder: Encoder) -> Vocabulary:
+    return Vocabulary.of(encoder.vocabulary())
+
+
+def query_vector(query: Query, model: ModelName | None, layout: Layout) -> Floats:
+    """The query's own unit vector."""
+    if isinstance(query, str):
+        vector = required_encoder(model, layout).prompt(query)[0]
+    elif pictures := _pictures(query):
+        encoder = required_encoder(model, layout)
+        vector = unit(np.mean([_picture_vector(picture, encoder) for picture in pictures], axis=0))
+    else:
+        return _given_vector(query, layout)
+    check_dimension(model, len(vector), layout)
+    return vector
+
+
+def required_encoder(model: ModelName | None, layout: Layout) -> Encoder:
+    if model is None:
+        raise ModelError(
+            f"Collection {layout.schema.name!r} does not record which model made its vectors. "
+            f"Name it with model= or --model, such as {FAST_MODEL}."
+        )
+    check_dimension(model, model.dimension, layout)
+    return encoder_for(model)
+
+
+def check_dimension(model: ModelName | None, dimension: int | None, layout: Layout) -> None:
+    if dimension not in (None, layout.dimension):
+        raise ModelError(
+            f"{model} makes vectors of dimension {dimension}, but those of {layout.schema.name!r} have "
+            f"{layout.dimension}. Name the model that made them."
+        )
+
+
+def _picture_vector(query: "PathLike[str] | Image", encoder: Encoder) -> Floats:
+    from clipcut.media.pictures import as_seen, open_picture
+
+    try:
+        image = open_picture(query).image if isinstance(query, PathLike) else as_seen(query)
+    except PictureError as error:
+        raise PictureError(f"Cannot read the example image {query!s}: {error}.") from error
+    tower = encoder.image_tower
+    return tower.encode([tower.prepare(image)])[0]
+
+
+def _given_vector(query: "Query", layout: Layout) -> Floats:
+    try:
+        vector: Floats = np.asarray(query, dtype=np.float64).squeeze()
+    except (TypeError, ValueError):
+        raise InputError(f"A query is text, an image, a Path or a vector, not {type(query).__name__}.") from None
+    if vector.shape != (layout.dimension,):
+        raise InputError(f"The query has shape {vector.shape}, but the vectors have dimension {layout.dimension}.")
+    vector = unit(vector)
+    if np.isnan(vector).any():
+        raise InputError("The query vector is zero or not finite, so it has no direction.")
+    return vector.astype(np.float32)

@@ -1,0 +1,1 @@
+"""Reading an embedded database straight from Milvus Lite's files."""

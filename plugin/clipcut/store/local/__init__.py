@@ -1,0 +1,1 @@
+"""Rows held on this machine, in memory or in a mapped file."""

@@ -1,0 +1,113 @@
+"""Rows held on this machine: an array in memory, or a memory-mapped copy of a collection."""
+
+import json
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import ArrayLike
+
+from clipcut.errors import InputError, first_line
+from clipcut.store.layout import Field, Layout, Schema, check_partitions
+from clipcut.store.protocol import Keys
+from clipcut.support.arrays import Floats, Ints, unit
+
+DYNAMIC_COLUMN = "$meta"  # as Milvus names it; one JSON object a row
+PARTITION_COLUMN = "$partition"
+BLOCK_ROWS = 8192
+
+
+class LocalStore:
+    """`blocks` hold unit float32 vectors, in the order of `table`'s rows of scalar fields."""
+
+    place = None
+
+    def __init__(self, layout: Layout, table: pa.Table, blocks: Sequence[Floats], partitions: Sequence[str] = ()):
+        self.layout = layout
+        self.table = table
+        self.blocks = blocks
+        self.starts = np.cumsum([0, *map(len, blocks)])
+        self.keys: Keys = table[layout.schema.key.name].to_numpy()
+        self._partitions = partitions
+
+    @classmethod
+    def from_vectors(cls, vectors: ArrayLike) -> "LocalStore":
+        try:
+            matrix = np.asarray(vectors, dtype=np.float32, order="C")
+        except (TypeError, ValueError) as error:
+            raise InputError(f"Vectors must be numbers in rows of one length: {first_line(error)}") from None
+        if matrix.ndim != 2 or not matrix.shape[1]:
+            raise InputError(f"Vectors must have the shape (rows, dimension), not {matrix.shape}.")
+        vector = Field("vector", "FLOAT_VECTOR", dimension=matrix.shape[1])
+        layout = Layout(Schema("vectors", (Field("id", "INT64", is_key=True), vector)), vector)
+        blocks = [unit(matrix[at : at + BLOCK_ROWS]) for at in range(0, len(matrix), BLOCK_ROWS)]
+        return cls(layout, pa.table({"id": np.arange(len(matrix), dtype=np.int64)}), blocks)
+
+    def describe(self) -> Layout:
+        return self.layout
+
+    def snapshot(self) -> "LocalStore":
+        return self
+
+    def select(self, filter: str = "", partitions: Sequence[str] = ()) -> "LocalRows":
+        kept = np.ones(len(self.keys), dtype=bool)
+        if partitions:
+            check_partitions(partitions, self._partitions)
+            import pyarrow.compute as pc
+
+            kept &= pc.is_in(self.table[PARTITION_COLUMN], pa.array(partitions)).to_numpy()
+        if filter.strip():
+            from clipcut.store.local.filters import matching
+
+            kept &= matching(filter, self.layout.schema, self.table)
+        return LocalRows(self, np.flatnonzero(kept))
+
+
+class LocalRows:
+    def __init__(self, store: LocalStore, selected: Ints) -> None:
+        self.layout = store.layout
+        self.keys = store.keys[selected]
+        self._store = store
+        self._selected = selected
+
+    def distances(self, queries: Floats) -> Floats:
+        result = np.empty((len(queries), len(self.keys)), dtype=np.float32)
+        for span, block in self._gather(self._selected):
+            # One dot product a pair: a matrix product rounds a row differently by where it lies.
+            result[:, span] = np.vecdot(block[:, None], queries.astype(np.float32)).T
+        return np.subtract(1, result, out=result)
+
+    def vectors(self, positions: Ints) -> Floats:
+        rising, order = np.unique(self._selected[positions], return_inverse=True)
+        result = np.empty((len(rising), self.layout.dimension), dtype=np.float32)
+        for span, block in self._gather(rising):
+            result[span] = block
+        return result[order]
+
+    def fields(self, positions: Ints, names: Sequence[str]) -> list[dict[str, Any]]:
+        schema, table, rows = self.layout.schema, self._store.table, self._selected[positions]
+        result: list[dict[str, Any]] = [{} for _ in rows]
+        for field in schema.scalars:
+            if field.name in names or "*" in names:
+                for row, value in zip(result, table[field.name].take(rows).to_pylist(), strict=True):
+                    row[field.name] = json.loads(value) if field.type == "JSON" and value else value
+        dynamic = set(names) - {field.name for field in schema.scalars}
+        if schema.dynamic and dynamic:
+            # A plain name stands verbatim in the JSON of a row that has it, so most rows need no parsing.
+            is_plain = all(name.isascii() and name.isidentifier() for name in dynamic)
+            may_hold = re.compile("|".join(dynamic) if is_plain else '"').search
+            for row, text in zip(result, table[DYNAMIC_COLUMN].take(rows).to_pylist(), strict=True):
+                if text and may_hold(text):
+                    row.update(item for item in json.loads(text).items() if item[0] in dynamic or "*" in dynamic)
+        return result
+
+    def release(self) -> None:
+        pass
+
+    def _gather(self, rising: Ints) -> Iterator[tuple[slice, Floats]]:
+        bounds = np.searchsorted(rising, self._store.starts)
+        for block, start, low, high in zip(self._store.blocks, self._store.starts, bounds, bounds[1:], strict=False):
+            if high > low:
+                yield slice(low, high), block if high - low == len(block) else block[rising[low:high] - start]

@@ -1,0 +1,1 @@
+"""Reading through Milvus's API, from a server or from Milvus Lite."""

@@ -1,0 +1,84 @@
+"""A collection read through Milvus's API, afresh for each search, and never written to."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from clipcut.errors import CollectionError
+from clipcut.store.catalog import is_loaded, read_schema
+from clipcut.store.connection import REQUEST_TIMEOUT, Client, explained, is_lite
+from clipcut.store.layout import Layout, Schema, check_partitions, layout_of
+from clipcut.store.local.copies import Block, scalar_table, temporary_copy
+from clipcut.store.local.store import BLOCK_ROWS, LocalStore
+from clipcut.store.server.keys import all_keys
+from clipcut.store.server.reader import Reader, read_index
+from clipcut.store.server.rows import LiveRows
+from clipcut.support import progress
+
+
+class LiveStore:
+    def __init__(self, client: Client, name: str, vector_field: str | None = None, timeout: float = REQUEST_TIMEOUT):
+        self._client = client
+        self._name = name
+        self._vector_field = vector_field
+        self._timeout = timeout
+
+    @property
+    def place(self) -> str:
+        config = self._client._config  # pymilvus offers no public way to ask
+        return f"{config.address}/{config.db_name or 'default'}/{self._name}"
+
+    def schema(self) -> Schema:
+        return read_schema(self._client, self._name, self._timeout)
+
+    def describe(self) -> Layout:
+        return layout_of(self.schema(), self._vector_field)
+
+    def select(self, filter: str = "", partitions: Sequence[str] = ()) -> LiveRows:
+        reader = self.reader(filter, partitions)
+        return LiveRows(reader, all_keys(reader))
+
+    def snapshot(self) -> LocalStore:
+        reader = self.reader()
+        reader.require_vectors("a snapshot holds its vectors")
+        # Milvus hides the partitions of a collection that has a partition key.
+        named = [] if any(each.is_partition_key for each in reader.layout.schema.fields) else self.partitions()
+        readers = [replace(reader, partitions=(name,)) for name in named] or [reader]
+        return temporary_copy(reader.layout, named, _blocks(readers))
+
+    def partitions(self) -> list[str]:
+        with explained(f"list the partitions of {self._name!r}"):
+            return list(self._client.list_partitions(self._name, timeout=self._timeout))
+
+    def reader(self, filter: str = "", partitions: Sequence[str] = ()) -> Reader:
+        layout, client, timeout = self.describe(), self._client, self._timeout
+        if partitions:
+            check_partitions(partitions, self.partitions())
+        with explained(f"open collection {self._name!r}"):
+            lite = is_lite(client, timeout)
+            if lite:  # Lite forgets that a collection was loaded whenever it is reopened
+                client.load_collection(self._name, timeout=timeout)
+            elif not all(is_loaded(client, self._name, timeout, name) for name in partitions or [""]):
+                raise CollectionError(
+                    f"Collection {self._name!r} is not loaded, and clipcut does not spend a server's memory unasked. "
+                    f"Load it with client.load_collection({self._name!r})."
+                )
+            index = read_index(client, layout, lite, timeout)
+        return Reader(client, layout, index, filter, tuple(partitions), timeout, lite)
+
+
+def _blocks(readers: Sequence[Reader]) -> Iterator[Block]:
+    listed = [(reader, all_keys(reader)) for reader in readers]
+    with progress.step("Copying the collection", sum(len(keys) for _, keys in listed)) as advance:
+        for reader, keys in listed:
+            for at in range(0, len(keys), BLOCK_ROWS):
+                rows = LiveRows(reader, keys[at : at + BLOCK_ROWS])
+                vectors, fields = rows.vectors(everything := np.arange(len(rows.keys))), rows.fields(everything, ["*"])
+                assert vectors is not None
+                remain = np.flatnonzero(list(map(bool, fields)))  # a row deleted meanwhile has no fields
+                yield (
+                    scalar_table(reader.layout, [fields[i] for i in remain], "".join(reader.partitions)),
+                    vectors[remain],
+                )
+                advance(len(everything))

@@ -1,0 +1,1 @@
+"""What every layer may use: files, the cache, progress, threads and tables."""
