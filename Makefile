@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: bench demo docs test lint wheel-check
+.PHONY: bench demo docs test test-fast lint wheel-check
 
 .venv/installed: pyproject.toml
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
@@ -12,10 +12,13 @@ demo: .venv/installed
 	$(BIN)/clipcut demo
 
 docs: .venv/installed
-	$(BIN)/python -m clipcut.cli.reference > docs/cli.md
+	$(BIN)/typer clipcut.cli.main utils docs --name clipcut --title "Command reference" --output docs/cli.md
 
 test: .venv/installed
 	$(BIN)/pytest --numprocesses 3 --dist worksteal
+
+test-fast: .venv/installed
+	$(BIN)/pytest --numprocesses 2 -m "not slow"
 
 lint: .venv/installed
 	$(BIN)/ruff check .

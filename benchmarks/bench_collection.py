@@ -97,7 +97,7 @@ def calls():
     print(f"{PLACE} {len(result.ids):,} hits")
 
     def label(key):
-        return is_fog(result.rows.fields(np.flatnonzero(result.rows.keys == key), ["path"])[0]["path"])
+        return is_fog(result.fields(np.flatnonzero(result.keys == key), ["path"])[0]["path"])
 
     SavedCutoff.of(result).save("cutoff.json")
     for case, work in {

@@ -7,10 +7,18 @@ from hypothesis import settings
 
 from clipcut.defaults import FAST_MODEL
 from clipcut.demo.scenes import write_scenes
-from support import run
+from helpers import run
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_collection_modifyitems(items):
+    """A test is slow if it embeds the scenes or needs a server, whether by a fixture or by a parameter."""
+    for item in items:
+        parameters = map(str, item.callspec.params.values()) if hasattr(item, "callspec") else ()
+        if {"scenes", "server_uri"} & set(item.fixturenames) or any(each.startswith("server") for each in parameters):
+            item.add_marker(pytest.mark.slow)
 
 
 @pytest.fixture(scope="session", autouse=True)

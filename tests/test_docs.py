@@ -1,14 +1,16 @@
+import inspect
 import re
+import subprocess
+import sys
 
 import numpy as np
 
 import clipcut
 from clipcut import Searcher, reliability
-from clipcut.cli.reference import reference
-from support import ROOT, make_collection, stored_rows
+from helpers import ROOT, make_collection, stored_rows
 
 PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
-BENCHMARKS = re.sub(r",\s+", ", ", "".join(file.read_text() for file in ROOT.glob("benchmarks/bench_*.py")))
+REFERENCE = (ROOT / "docs/cli.md").read_text()
 
 
 def first_example(page):
@@ -37,26 +39,31 @@ def test_the_reliability_guides_example(database):
 
 
 def test_the_command_reference_is_current():
-    assert (ROOT / "docs/cli.md").read_text() == reference(), "run `make docs`"
+    command = [sys.executable, "-m", "typer", "clipcut.cli.main", "utils", "docs", "--name", "clipcut"]
+    made = subprocess.check_output([*command, "--title", "Command reference"], text=True)
+    assert REFERENCE.strip() == made.strip(), "run `make docs`"
 
 
-def test_every_command_is_in_a_guide_and_in_the_benchmark():
+def test_every_command_is_in_a_guide():
     guides = "".join(page.read_text() for page in PAGES if page.name not in ("cli.md", "speed.md"))
-    for command in re.findall(r"^## `clipcut (.*)`", reference(), re.MULTILINE):
+    for command in re.findall(r"^###? `clipcut (.*)`", REFERENCE, re.MULTILINE):
         assert re.search(rf"(clipcut |make |`){command}\b", guides)
-        assert ", ".join(f'"{word}"' for word in command.split()) in BENCHMARKS
 
 
-def test_every_public_call_is_in_the_benchmark():
-    functions = [name for package in (clipcut, reliability) for name in package.__all__ if name.islower()]
-    methods = [name for name, each in vars(Searcher).items() if name[0] != "_" and not isinstance(each, property)]
-    assert [name for name in functions + methods if f".{name}" not in BENCHMARKS] == []
+def test_every_public_call_names_its_arguments():
+    calls = [getattr(package, name) for package in (clipcut, reliability) for name in package.__all__ if name.islower()]
+    for call in (*calls, Searcher, Searcher.from_vectors, Searcher.search, Searcher.certify):
+        assert [
+            name for name in inspect.signature(call).parameters if name != "self" and name not in call.__doc__
+        ] == [], call
 
 
 def test_every_option_in_the_docs_exists():
     for page in PAGES:
         for line in re.findall(r"^clipcut .*", page.read_text().replace("\\\n", ""), re.MULTILINE):
-            assert [option for option in re.findall(r" (--[a-z-]+)", line) if f"`{option}" not in reference()] == []
+            assert [
+                option for option in re.findall(r" (--[a-z-]+)", line) if not re.search(rf"{option}[ `]", REFERENCE)
+            ] == []
 
 
 def test_every_link_leads_to_a_file():

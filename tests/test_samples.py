@@ -15,7 +15,7 @@ from clipcut.reliability import read_predictions
 from clipcut.reliability.inputs.images import originals_of
 from clipcut.store.connection import connected
 from clipcut.store.writer import Writer
-from support import ROOT, clustered, run, stored_rows
+from helpers import ROOT, clustered, run, stored_rows
 
 
 @pytest.fixture
@@ -46,7 +46,7 @@ def test_cutoff_1_finds_the_hits_that_it_was_saved_with(samples):
 
 def test_labels_1_are_found_again(samples):
     result = Searcher.open(samples / "collection-1.db").refine("fog")
-    paths = [row["path"] for row in result.rows.fields(np.array(list(result.labels)), ["path"])]
+    paths = [row["path"] for row in result.fields(np.array(list(result.labels)), ["path"])]
     assert list(result.labels.values()) == ["/fog/" in path for path in paths]
     assert len(paths) == 8
 
@@ -55,7 +55,7 @@ def test_labels_1_are_found_again(samples):
 def test_labels_1_count_under_another_model(samples, is_dropped):
     searcher = Searcher.open(database := samples / "collection-1.db")
     with closing(sqlite3.connect(samples / "labels-1/labels.sqlite")) as book, book:
-        book.execute("UPDATE labels SET collection = ?", [searcher.select().place])
+        book.execute("UPDATE labels SET collection = ?", [searcher.select().scope.place])
     rows, vectors = stored_rows(searcher), clustered(30, 768)[0]
     if is_dropped:
         run("drop", "--yes", "--uri", database)

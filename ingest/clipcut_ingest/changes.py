@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from clipcut.media.sources import File
-from clipcut.store.expressions import one_of
+from clipcut.store.expressions import field_in
 from clipcut.store.layout import DIGEST_FIELD
 from clipcut_ingest.rows import Row, metadata_of, part_of
 from clipcut_ingest.target import Target
@@ -74,7 +74,7 @@ class Comparison:
 
 def compare(files: Sequence[File], target: Target, decoding: Decoding) -> Comparison:
     by_id = {file.id: file for file in files}
-    last_rows = {row["file_id"]: row for row in target.known(f"parts > 0 and {one_of('file_id', by_id)}")}
+    last_rows = {row["file_id"]: row for row in target.known(f"parts > 0 and {field_in('file_id', by_id)}")}
     comparison, with_parts = Comparison([], [], []), []
     for file_id, file in by_id.items():
         last = last_rows.get(file_id)
@@ -88,7 +88,7 @@ def compare(files: Sequence[File], target: Target, decoding: Decoding) -> Compar
             with_parts.append(file)
     for at in range(0, len(with_parts), _FILES_A_READ):
         some, rows = with_parts[at : at + _FILES_A_READ], defaultdict(list)
-        for row in target.known(one_of("file_id", [file.id for file in some])):
+        for row in target.known(field_in("file_id", [file.id for file in some])):
             rows[row["file_id"]].append(row)
         comparison.jobs.extend(_job(file, rows[file.id], decoding) for file in some)
     return comparison

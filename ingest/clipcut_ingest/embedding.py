@@ -1,19 +1,19 @@
 """Decodes and encodes pictures on all cores, in order, with a bounded number in flight."""
 
-import hashlib
 import io
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 import numpy as np
 
 from clipcut.encoder import Encoder
-from clipcut.errors import PictureError, first_line
+from clipcut.errors import PictureError
 from clipcut.media import archives
+from clipcut.media.files import digest_of, open_source
 from clipcut.media.pictures import Picture, open_picture
 from clipcut.store.layout import DIGEST_FIELD
 from clipcut.support.arrays import unit
@@ -24,8 +24,6 @@ from clipcut_ingest.vector_files import VectorFile
 
 if TYPE_CHECKING:
     from clipcut.encoder.image_tower import ImageTower
-
-_DIGEST_CHARACTERS = 32
 
 
 @dataclass
@@ -59,7 +57,7 @@ class Embedder:
             yield from self._embed(first)
         if tower := self._tower:
             batches = iter(lambda: list(islice(items, tower.batch_size)), [])
-            with tower.on_one_core(), closing(in_order(self._embed, batches)) as done:
+            with closing(in_order(tower.on_one_core(self._embed), batches)) as done:
                 for batch in done:
                     yield from batch
 
@@ -72,7 +70,7 @@ class Embedder:
     def _items(self, job: Job) -> Iterator[Item]:
         file = job.file
         if file.kind == "picture":
-            yield Item(job, file.path, row := new_row(file), partial(self._open_file, job, row))
+            yield Item(job, file.path, row := new_row(file), lambda: self._open(job, row, open_source(file.path)))
             return
         # One stored row is made again, so that there is always a row to carry the count of parts.
         redone = False
@@ -92,7 +90,8 @@ class Embedder:
     def _frames(self, job: Job) -> Iterator[Item]:
         from clipcut.media.videos import sample_frames
 
-        digest = _file_digest(job.file.path)
+        with open_source(job.file.path) as file:
+            digest = digest_of(file)
         for frame in sample_frames(job.file.path, job.fps):
             own = {"time": frame.time, "fps": job.fps, DIGEST_FIELD: digest}
             row = new_row(job.file, part_of(own)) | own
@@ -103,8 +102,7 @@ class Embedder:
             row = new_row(job.file, name) | {"member": name, "bit_depth": self._bit_depth}
             item = Item(job, f"{job.file.path}: {name}", row)
             try:
-                row[DIGEST_FIELD] = hashlib.sha256(data := read()).hexdigest()[:_DIGEST_CHARACTERS]
-                item.decode = partial(self._open, job, row, io.BytesIO(data))
+                item.decode = partial(self._open, job, row, io.BytesIO(read()))
             except PictureError as error:
                 item.failure = str(error)
             yield item
@@ -116,15 +114,13 @@ class Embedder:
                 failure = "the vector is zero, missing or not finite" if is_nan else None
                 yield Item(job, f"{job.file.path}, row {row['row']}", row | {"vector": vector}, failure=failure)
 
-    def _open_file(self, job: Job, row: Row) -> Picture:
-        row[DIGEST_FIELD] = _file_digest(job.file.path)
-        return self._open(job, row, job.file.path)
-
-    def _open(self, job: Job, row: Row, source: str | io.BytesIO) -> Picture:
-        if not self._side:  # it decides how far a picture is reduced, so every picture must see the same
-            self._load()
-        bit_depth = self._bit_depth or job.bit_depths.get(row[DIGEST_FIELD])
-        return open_picture(source, self._side, bit_depth, row.get("member", ""))
+    def _open(self, job: Job, row: Row, file: BinaryIO) -> Picture:
+        with file:
+            if not self._side:  # it decides how far a picture is reduced, so every picture must see the same
+                self._load()
+            row[DIGEST_FIELD] = digest_of(file)
+            bit_depth = self._bit_depth or job.bit_depths.get(row[DIGEST_FIELD])
+            return open_picture(file, self._side, bit_depth, row.get("member", job.file.path))
 
     def _prepare(self, item: Item) -> None:
         assert item.decode and item.row
@@ -148,11 +144,3 @@ class Embedder:
                 item.row["vector"], item.pixels = vector, None
                 item.failure = "the model gave no finite vector" if np.isnan(vector[0]) else None
         return batch
-
-
-def _file_digest(path: str) -> str:
-    try:
-        with open(path, "rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()[:_DIGEST_CHARACTERS]
-    except OSError as error:
-        raise PictureError(error.strerror or first_line(error)) from error

@@ -76,7 +76,7 @@ class Metadata:
         merged = row | self._constants | self._by_path.get(row["path"], {})
         return {name: value for name, value in merged.items() if value is not None}
 
-    @progress.shown("Joining the metadata")
+    @progress.step("Joining the metadata")
     def _join(self, table: Path, finder: PathFinder) -> None:
         names: dict[str, str] = {}
         for where, record in _records(table, self._types):

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from clipcut.errors import InputError
 from clipcut.media.sources import File, Listing
-from clipcut.store.expressions import one_of
+from clipcut.store.expressions import field_in
 from clipcut.support import progress
 from clipcut.support.paths import from_stored
 from clipcut_ingest.rows import Row, metadata_of, new_row, part_of, under
@@ -38,30 +38,29 @@ def follow_move(old: str, listing: Listing, target: Target) -> int:
     ingested = [row for each in under(move.new) for row in target.known(each, names)]
     begun, complete = {row["file_id"] for row in ingested}, {row["file_id"] for row in ingested if row["parts"]}
     with progress.step("Following the move", len(arrived)) as advance:
-        for page in (page for each in filters for page in target.pages_with_vectors(each)):
+        for page in (page for each in filters for page in target.pages(each)):
             if renamed := {row["id"]: move.renamed(row) for row in page if move.concerns(row)}:
                 target.move_labels({key: row["id"] for key, row in renamed.items()})
-                _store_moved(list(renamed.values()), begun, complete, target)
+                _store_moved(renamed, begun, complete, target)
                 target.writer.delete(list(renamed))
                 advance(len(renamed))
     return len(arrived)
 
 
-def _store_moved(rows: list[Row], begun: set[int], complete: set[int], target: Target) -> None:
-    """A file that was ingested at its new place already keeps those rows, and gains the metadata that they lack."""
-    earlier = {row["file_id"]: metadata_of(row) for row in rows if row["file_id"] in begun}
+def _store_moved(rows: dict[int, Row], begun: set[int], complete: set[int], target: Target) -> None:
+    """`rows` are by their old ids. A file that was ingested at its new place keeps those rows, and gains metadata."""
+    earlier = {row["file_id"]: metadata_of(row) for row in rows.values() if row["file_id"] in begun}
     later = {}
     if earlier:
-        later = {row["file_id"]: metadata_of(row) for row in target.known(one_of("file_id", earlier))}
-        target.rewrite(one_of("file_id", earlier), lambda row: earlier[row["file_id"]] | row)
+        later = {row["file_id"]: metadata_of(row) for row in target.known(field_in("file_id", earlier))}
+        target.rewrite(field_in("file_id", earlier), lambda row: earlier[row["file_id"]] | row)
     # Rows from two runs may not fit together, so such a file is left for the ingest to complete.
-    moved = [
-        row | later.get(row["file_id"], {}) | {"parts": 0} if row["file_id"] in begun else row
-        for row in rows
+    moved = {
+        key: row | later.get(row["file_id"], {}) | {"parts": 0} if row["file_id"] in begun else row
+        for key, row in rows.items()
         if row["file_id"] not in complete
-    ]
-    if moved:
-        target.writer.put(moved)
+    }
+    target.put_with_vectors_of(moved)
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from clipcut.encoder import encoder_for
 from clipcut.errors import InputError, ModelError
 from clipcut.media.sources import File, Listing, list_sources
 from clipcut.store.connection import Client
-from clipcut.store.expressions import one_of
+from clipcut.store.expressions import field_in
 from clipcut.store.layout import DIGEST_FIELD
 from clipcut.support import progress
 from clipcut.support.paths import to_stored
@@ -77,11 +77,24 @@ def ingest_images(
     confirm: bool | Confirm = False,
     moved_from: Source | None = None,
 ) -> IngestReport:
-    """Store one row for each picture in `sources`: folders, files and patterns. docs/ingest.md explains the options.
+    """Store one row for each new or changed picture, and return what was done. An interrupted call can be repeated.
 
-    `client` is a MilvusClient or a URI. A missing source is an error, while a missing one of the `listed` paths is
-    skipped. Only new and changed files are embedded, so an interrupted call can simply be repeated.
-    `prune` removes all rows of a folder only if `confirm` is True, or `confirm(folder, rows)` returns True.
+    Args:
+        client, token: A MilvusClient, or a URI and its token.
+        collection: Its name. It is made if it does not exist.
+        sources: Folders, files and patterns. A missing one is an error.
+        listed: Further paths, of which a missing one is only skipped.
+        model: By default the collection's or, for a new one, the default model.
+        fps, bit_depth: The frames to take from a second of video, and the bits in use in 16-bit pictures.
+        metadata, constants, types: A table to join by path, fields for every row, and some fields' types.
+        shard: Take only part i of n of the files.
+        prune: Remove the rows of files that are gone from the folders.
+        confirm: Whether pruning may empty a whole folder, or a function of the folder and its rows that says so.
+        moved_from: Where the one source folder was before.
+
+    Raises:
+        InputError: An argument or the metadata cannot be used, or no file could be stored.
+        ModelError, StoreError: The model cannot be loaded or is not the collection's; or Milvus failed.
     """
     _check_options(fps, bit_depth, shard)
     listing = list_sources([sources] if isinstance(sources, str | os.PathLike) else sources, listed)
@@ -133,18 +146,19 @@ def _store(
 
     with progress.step("Ingesting", sum(map(units, files))) as advance, closing(embedder.run(jobs())) as items:
         owes_notice = str(target.model) == DEFAULT_MODEL
-        counted = 0.0  # of the video or archive in hand
+        share_counted = 0.0  # of the video or archive in hand
         try:
             for item in items:
-                if owes_notice and item.row and not item.failure and item.job.file.kind != "vectors":
+                is_file_end, kind = item.row is None, item.job.file.kind
+                if owes_notice and not is_file_end and not item.failure and kind != "vectors":
                     logger.info(_COST_OF_THE_DEFAULT)
                     owes_notice = False
                 recorder.record(item)
-                if item.job.file.kind in ("picture", "vectors"):
-                    advance(bool(item.row))
-                else:
-                    advance((item.share_done if item.row else 1) - counted)
-                    counted = item.share_done
+                if kind in ("video", "archive"):  # one unit for the whole file
+                    advance((1.0 if is_file_end else item.share_done) - share_counted)
+                    share_counted = item.share_done
+                elif not is_file_end:
+                    advance(1)
         finally:
             recorder.close()
     if files and not recorder.has_rows and not unchanged:
@@ -154,13 +168,15 @@ def _store(
 
 def _update_fields(compared: Comparison, target: Target, extra: Metadata) -> int:
     """Returns how many rows of unchanged files got other metadata."""
-    updated = target.rewrite(one_of("file_id", compared.unchanged), extra.apply) if extra and compared.unchanged else 0
+    updated = (
+        target.rewrite(field_in("file_id", compared.unchanged), extra.apply) if extra and compared.unchanged else 0
+    )
     # Outdated rows too, since they stay if their file proves unreadable. A file of vectors was opened already.
     kept = [job.file.id for job in compared.jobs if job.stored or (job.outdated and job.file.kind != "vectors")]
     if extra and kept:
-        target.rewrite(one_of("file_id", kept), extra.apply)
+        target.rewrite(field_in("file_id", kept), extra.apply)
     if compared.vouched_for:  # so that they are not examined again
-        target.rewrite(one_of("id", compared.vouched_for), lambda row: extra.apply(row) | {DIGEST_FIELD: ""})
+        target.rewrite(field_in("id", compared.vouched_for), lambda row: extra.apply(row) | {DIGEST_FIELD: ""})
     return updated
 
 

@@ -6,8 +6,9 @@ from collections.abc import Callable
 from pathlib import Path
 
 from clipcut.errors import InputError
+from clipcut.media.kinds import in_system_folder
 from clipcut.media.sources import Listing
-from clipcut.support.paths import from_stored, in_system_folder
+from clipcut.support.paths import from_stored
 from clipcut_ingest.rows import under
 from clipcut_ingest.target import Target
 

@@ -3,7 +3,7 @@
 import time
 from concurrent.futures import Future, ThreadPoolExecutor
 
-from clipcut.store.expressions import one_of
+from clipcut.store.expressions import field_in
 from clipcut_ingest.changes import Job
 from clipcut_ingest.embedding import Embedder, Item
 from clipcut_ingest.metadata import Metadata
@@ -51,7 +51,7 @@ class Recorder:
         if job.marked_complete:  # or the old file, put back after an interruption, would pass for stored
             self._wait()
             self._target.rewrite(
-                one_of("id", job.marked_complete), lambda row: self._metadata.apply(row) | {"parts": 0}
+                field_in("id", job.marked_complete), lambda row: self._metadata.apply(row) | {"parts": 0}
             )
             job.marked_complete = []
         row = self._waiting[new["id"]] = self._metadata.apply(job.metadata.of(new) | new)

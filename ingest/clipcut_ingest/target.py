@@ -13,8 +13,7 @@ from clipcut.defaults import DEFAULT_MODEL
 from clipcut.encoder import ModelName, parse_model
 from clipcut.errors import MissingError
 from clipcut.labels.saved import follow_new_ids
-from clipcut.search.membership import read_vectors
-from clipcut.store.connection import REQUEST_TIMEOUT, Client, connected, embedded_path
+from clipcut.store.connection import Client, connected, embedded_path
 from clipcut.store.layout import PREPROCESSING_PROPERTY, Schema
 from clipcut.store.lite.store import EmbeddedStore
 from clipcut.store.models import model_for
@@ -42,7 +41,7 @@ class Target:
     @cached_property
     def writer(self) -> Writer:
         if isinstance(self._client, str | os.PathLike):
-            self._client = self._exits.enter_context(connected(os.fspath(self._client), self._token))
+            self._client = self._exits.enter_context(connected(os.fspath(self._client), self._token, create=True))
         return Writer(self._client, self._name)
 
     @property
@@ -56,18 +55,21 @@ class Target:
         return next(each.dimension for each in self.schema.fields if each.is_vector) if self.schema else None
 
     def known(self, filter: str, names: Sequence[str] = ("*",)) -> Iterator[Row]:
-        """Rows of a collection that existed when the ingest began."""
-        if self._known:
-            rows = self._known.select(filter)
-            for page in _pages(len(rows.keys)):
-                yield from (row for row in rows.fields(page, names) if row)
+        """The rows as they were when the ingest began, or on a server as they are now, without their vectors."""
+        return (row for page in self.pages(filter, names) for row in page)
 
-    def pages_with_vectors(self, filter: str) -> Iterator[list[Row]]:
+    def pages(self, filter: str, names: Sequence[str] = ("*",)) -> Iterator[list[Row]]:
         if self._known:
             rows = self._known.select(filter)
-            for page in _pages(len(rows.keys)):
-                pairs = zip(rows.fields(page, ["*"]), read_vectors(rows, page, "Rewriting rows"), strict=True)
-                yield [row | {"vector": vector} for row, vector in pairs if row]
+            for at in range(0, len(rows.keys), _PAGE_ROWS):
+                page = np.arange(at, min(at + _PAGE_ROWS, len(rows.keys)))
+                yield [row for row in rows.fields(page, names) if row]
+
+    def put_with_vectors_of(self, rows: Mapping[int, Row]) -> None:
+        """Store each row with the vector that is stored under its key in `rows`."""
+        if rows:
+            vectors = self.writer.vectors(list(rows))
+            self.writer.put([row | {"vector": vectors[key]} for key, row in rows.items() if key in vectors])
 
     def move_labels(self, new_keys: Mapping[Key, Key]) -> None:
         if self.place:
@@ -79,14 +81,11 @@ class Target:
 
     def rewrite(self, filter: str, change: Callable[[Row], Row]) -> int:
         """Store `change(row)` for each known row that it alters. Returns how many that were."""
-        assert self._known
-        rows, count = self._known.select(filter), 0
-        for page in _pages(len(rows.keys)):
-            pairs = zip(page, rows.fields(page, ["*"]), strict=True)
-            if changed := {at: new for at, row in pairs if row and (new := change(row)) != row}:
-                vectors = read_vectors(rows, np.array(list(changed)), "Rewriting rows")
-                self.writer.put([row | {"vector": v} for row, v in zip(changed.values(), vectors, strict=True)])
-                count += len(changed)
+        count = 0
+        for page in self.pages(filter):
+            changed = {row["id"]: new for row in page if (new := change(row)) != row}
+            self.put_with_vectors_of(changed)
+            count += len(changed)
         return count
 
     def put(self, rows: Sequence[Row], preprocessing: Mapping[str, Any]) -> None:
@@ -99,20 +98,14 @@ class Target:
 
     def _open(self) -> Store | None:
         if isinstance(self._client, str | os.PathLike) and embedded_path(os.fspath(self._client)):
-            store = store_at(self._client, "", self._name, "vector", REQUEST_TIMEOUT)
+            store = store_at(self._client, "", self._name, self._exits)
+        elif self.writer.existing():
+            store = store_of_client(self._client, self._name)
         else:
-            if not self.writer.existing():
-                return None
-            store = store_of_client(self._client, self._name, "vector", REQUEST_TIMEOUT)
+            return None
         try:
-            self.place = store.place
+            check_own(store.schema())
         except MissingError:
             return None
-        if not isinstance(store, EmbeddedStore):
-            return store
-        check_own(store.schema())
-        return store.snapshot()  # or each write would make the copy stale
-
-
-def _pages(rows: int) -> Iterator[Any]:
-    return (np.arange(at, min(at + _PAGE_ROWS, rows)) for at in range(0, rows, _PAGE_ROWS))
+        self.place = store.place
+        return store.scalars() if isinstance(store, EmbeddedStore) else store

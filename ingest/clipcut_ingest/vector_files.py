@@ -34,7 +34,7 @@ class VectorFile:
 
     @classmethod
     def open(cls, file: File) -> "VectorFile":
-        with _explained(file.path):
+        with _reading_errors(file.path):
             if file.path.lower().endswith(".parquet"):
                 table = _parquet(file.path)
                 column = _vector_column(file.path, table.schema_arrow)
@@ -54,7 +54,7 @@ class VectorFile:
         return (row["path"] for rows, _ in self.batches() for row in rows)
 
     def batches(self) -> Iterator[tuple[list[Row], Floats]]:
-        with _explained(self.file.path):
+        with _reading_errors(self.file.path):
             start = 0
             for records, vectors in self._batches():
                 yield [self._row(start + at, record) for at, record in enumerate(records)], vectors
@@ -130,7 +130,7 @@ def _vector_column(path: str, schema: pa.Schema) -> str:
 
 
 @contextmanager
-def _explained(path: str) -> Iterator[None]:
+def _reading_errors(path: str) -> Iterator[None]:
     try:
         yield
     except InputError:

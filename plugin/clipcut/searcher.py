@@ -1,41 +1,53 @@
 """`Searcher`, the way in to every kind of search."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from contextlib import ExitStack
 from datetime import UTC, datetime
 from os import PathLike
-from typing import Any
+from typing import Any, Self
 
 from numpy.typing import ArrayLike
 
 from clipcut.cutoff import check_method
 from clipcut.defaults import DEFAULT_COLLECTION, DEFAULT_URI
-from clipcut.errors import InputError
+from clipcut.encoder import ModelName
+from clipcut.errors import InputError, StoreError
 from clipcut.labels.answers import Answers, Labeller
 from clipcut.labels.certification import Certificate, Certification
 from clipcut.labels.refinement import Refinement
-from clipcut.search.approximate import search_approximately
-from clipcut.search.membership import narrowed
+from clipcut.search.approximate import scan_sample
+from clipcut.search.membership import Thinning, checked_thinning
 from clipcut.search.queries import Query
-from clipcut.search.result import Role, SearchResult
+from clipcut.search.result import SearchResult, finish
 from clipcut.search.saved_cutoff import SavedCutoff
-from clipcut.search.selection import Selection, with_fields
+from clipcut.search.scan import Role, Scope
+from clipcut.search.selection import Selection
 from clipcut.store.connection import REQUEST_TIMEOUT, Client
+from clipcut.store.empty_filters import explain_empty_filter
 from clipcut.store.expressions import checked
 from clipcut.store.layout import Layout
 from clipcut.store.local.store import LocalStore
 from clipcut.store.models import model_for
 from clipcut.store.opening import store_at, store_of_client
-from clipcut.store.protocol import Store, explain_empty_filter
-from clipcut.store.server.store import LiveStore
+from clipcut.store.protocol import Store
 from clipcut.support import progress
 
 
 class Searcher:
-    """Searches one collection, and never writes to it. Safe to share between threads.
+    """Searches one collection, and never writes to it. Safe to share between threads, and a context manager.
 
-    `model` and `vector_field` are for a collection made elsewhere. `timeout` is in seconds, for each request.
+    Each method raises InputError for an argument that cannot be used, ModelError if a model is unknown, unavailable
+    or not the collection's, and StoreError if Milvus fails or the Searcher is closed. All are ClipcutErrors.
+
+    Args:
+        client: A MilvusClient. It stays the caller's to close.
+        collection: The name of a collection, or an alias.
+        model: The model that made the vectors, for a collection that does not record it.
+        vector_field: The field to search, where there are several.
+        timeout: The seconds after which a request to Milvus fails.
     """
+
+    _open_store: Store | None
 
     def __init__(
         self,
@@ -58,34 +70,43 @@ class Searcher:
         model: str | None = None,
         vector_field: str | None = None,
         timeout: float = REQUEST_TIMEOUT,
-    ) -> "Searcher":
-        """Search by URI. An embedded database is read without starting Milvus Lite, and is never created."""
-        return cls.__new__(cls)._attach(store_at(uri, token, collection, vector_field, timeout), model)
+    ) -> Self:
+        """A Searcher with its own connection to `uri`, under `token`. The other arguments are the class's.
+
+        An embedded database is read without starting Milvus Lite, and is never created.
+        """
+        store = store_at(uri, token, collection, exits := ExitStack(), vector_field, timeout)
+        return cls.__new__(cls)._attach(store, model, exits)
 
     @classmethod
-    def from_vectors(cls, vectors: ArrayLike, *, model: str | None = None) -> "Searcher":
-        """Search a copy of `vectors`, shape (rows, dimension). Ids are row numbers.
+    def from_vectors(cls, vectors: ArrayLike, *, model: str | None = None) -> Self:
+        """A Searcher over a copy of `vectors`, shape (rows, dimension). Ids are row numbers.
 
         `model` is the one that made them. Without it, the only queries are vectors.
         """
         return cls.__new__(cls)._attach(LocalStore.from_vectors(vectors), model)
 
-    def snapshot(self) -> "Searcher":
+    def snapshot(self) -> Self:
         """A Searcher over a local copy of the rows as they are now. Its `as_of` says when that was."""
         now = datetime.now(UTC)
         copy = type(self).__new__(type(self))._attach(self._store.snapshot(), self._model)
         copy.as_of, copy._place = self.as_of or now, self._place or self._store.place
         return copy
 
-    def _attach(self, store: Store, model: str | None) -> "Searcher":
-        self._store, self._model = store, model
-        self.as_of: datetime | None = None
-        self._place: str | None = None  # a snapshot shares its source's labels
-        model_for(self.layout.schema, model)  # a mistake shows here, not at the first search
+    def close(self) -> None:
+        """Let go of the rows, and of any connection that `open` made. Results keep their hits."""
+        self._open_store = None
+        self._exits.close()
+
+    def __enter__(self) -> Self:
         return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
 
     @property
     def layout(self) -> Layout:
+        """The collection's schema, and the vector field that is searched."""
         return self._store.describe()
 
     def search(
@@ -106,31 +127,59 @@ class Searcher:
         top: int | None = None,
         approximate: bool = False,
     ) -> SearchResult:
-        """All rows that match `query`: text, a PIL image or Path, a list of those images, a vector, or a SavedCutoff.
+        """Return all rows that match `query`, nearest first, with the cutoff that chose them.
 
-        The cutoff is fitted on the rows that `filter` and `partitions` admit. Each further term has its own: a hit
-        matches the query or any of `or_`, all of `and_` and none of `not_`, and is nearer to the query than to each
-        of `versus`. `dedupe` (True, or a cosine distance) and `max_per` then thin the hits. `top` returns that many
-        nearest rows instead, and `hit.matches` says which of them match. `output_fields` defaults to where each
-        picture is. `approximate` fits a large server collection on a sample, and may miss hits.
+        Args:
+            query: Text, a PIL image or Path, a list of those images, a vector, or a SavedCutoff.
+            method: "auto", or "paper".
+            prefer: "precision", "balanced" or "recall".
+            filter, partitions: A Milvus expression, and names. The cutoff is fitted on the rows that they admit.
+            output_fields: The fields of each hit; "*" for all. By default, those that say where its picture is.
+            and_, or_, not_: Further queries, each with its own cutoff. A hit matches the query or any of `or_`, all
+                of `and_`, and none of `not_`.
+            versus: Look-alikes. A hit is nearer to the query than to each of them.
+            dedupe: Drop near-duplicates: True, or their cosine distance.
+            max_per: Keep this many of the nearest hits for each value of a field.
+            top: Return this many nearest rows whatever the cut. `hit.matches` says which match.
+            approximate: Fit a large server collection on a sample. It may miss hits.
         """
         check_method(method, prefer)
+        thinning, is_saved = checked_thinning(dedupe, max_per, top), isinstance(query, SavedCutoff)
         further: dict[Role, Sequence[Query]] = {"or": or_, "and": and_, "not": not_, "versus": versus}
-        parts = [(role, each) for role, given in further.items() for each in _listed(given)]
-        if (isinstance(query, SavedCutoff) and (parts or approximate)) or (parts and approximate):
+        parts = [(role, each) for role, given in further.items() for each in _one_or_more(given)]
+        if is_saved + bool(parts) + approximate > 1:
             raise InputError("Further terms, a saved cutoff and an approximate search cannot be combined.")
         if approximate and top is not None:
             raise InputError("An approximate search reads only the rows within its cut, so it cannot take top.")
-        result = None
         if isinstance(query, SavedCutoff):
-            result = self.select(filter, partitions).apply(query)
+            scan, rows = (selection := self.select(filter, partitions)).apply(query), selection.rows
+        elif approximate and (sample := self._store.sample(checked(filter), _one_or_more(partitions))):
+            scan, rows = scan_sample(sample, *self._scope(sample.layout, filter, partitions), query, method, prefer)
         else:
-            if approximate and isinstance(self._store, LiveStore):
-                reader = self._store.reader(checked(filter), _listed(partitions))
-                model = model_for(reader.layout.schema, self._model)
-                result = search_approximately(reader, model, self._store.place, query, method, prefer)
-            result = result or self.select(filter, partitions).combine([("query", query), *parts], method, prefer)
-        return with_fields(narrowed(result, dedupe, max_per, top), output_fields)
+            selection = self.select(filter, partitions)
+            scan, rows = selection.combine([("query", query), *parts], method, prefer), selection.rows
+        result = finish(scan, rows, {}, thinning, output_fields)
+        rows.release()  # a result outlives its search, so it must not hold on to vectors
+        return result
+
+    def search_many(
+        self,
+        queries: Sequence[Query],
+        *,
+        method: str = "auto",
+        prefer: str = "balanced",
+        filter: str = "",
+        partitions: Sequence[str] = (),
+        output_fields: Sequence[str] | None = None,
+    ) -> list[SearchResult]:
+        """Return what `search` gives for each of `queries`, with the same arguments and shared passes over the rows."""
+        if isinstance(queries, str):
+            raise InputError("search_many takes a list of queries. For one, use search.")
+        selection = self.select(filter, partitions)
+        scans = selection.scan_each(list(queries), method, prefer)
+        selection.rows.release()
+        with progress.step("Collecting the hits"):
+            return [finish(scan, selection.rows, {}, Thinning(), output_fields) for scan in scans]
 
     def refine(
         self,
@@ -145,14 +194,20 @@ class Searcher:
         max_per: Mapping[str, int] | None = None,
         top: int | None = None,
     ) -> SearchResult:
-        """Search, then fit the cutoff to labels: the saved ones, and up to `budget` new ones from `label(id)`.
+        """Return the result for `query` with its cutoff fitted to labels. A labelled row is in or out as labelled.
 
-        `label` returns True, False, or None to pass. A labelled row is in or out as labelled.
+        Args:
+            label: Given a row's id, it returns True, False, or None to pass. Its answers are saved, and the saved
+                ones are used with or without it.
+            budget: The most rows to ask about. The other arguments are those of `search`.
         """
-        refinement = Refinement(self.select(filter, partitions).search([query])[0])
+        thinning, selection = checked_thinning(dedupe, max_per, top), self.select(filter, partitions)
+        refinement = Refinement(selection, query)
         if label:
             refinement.ask(label, budget)
-        return with_fields(narrowed(refinement.result(), dedupe, max_per, top), output_fields)
+        result = refinement.result(thinning, output_fields)
+        selection.rows.release()
+        return result
 
     def certify(
         self,
@@ -164,46 +219,61 @@ class Searcher:
         min_precision: float | None = None,
         seed: int | None = None,
     ) -> Certificate:
-        """Bound the precision of a result, or of `refine`'s for a query, by asking about up to `budget` random hits.
+        """Return a lower bound on the precision of a result, from labels on hits drawn at random.
 
-        With `min_precision`, the certificate's result is the loosest cut that was shown to reach it.
+        Args:
+            result: A result with hits and without `top`, or a query, which is refined with its saved labels.
+            label, budget: As for `refine`. An answer of None counts as a wrong hit.
+            confidence: The chance that the bound holds.
+            min_precision: If given, the certificate's result is the loosest cut that was shown to reach it.
+            seed: Seeds the order of the hits.
         """
         if not isinstance(result, SearchResult):
             result = self.refine(result)
-        certification = Certification(result, Answers(result), confidence, min_precision, seed)
+        certification = Certification(result, Answers(result, result), confidence, min_precision, seed)
         certification.ask(label, budget)
-        certificate = certification.certificate()
-        if certificate.result is result:
-            return certificate
-        names = list(dict.fromkeys(name for fields in result.hit_fields or () for name in fields))
-        return replace(certificate, result=with_fields(certificate.result, names))
-
-    def search_many(
-        self,
-        queries: Sequence[Query],
-        *,
-        method: str = "auto",
-        prefer: str = "balanced",
-        filter: str = "",
-        partitions: Sequence[str] = (),
-        output_fields: Sequence[str] | None = None,
-    ) -> list[SearchResult]:
-        """What `search` gives for each query, with the passes over the rows shared."""
-        if isinstance(queries, str):
-            raise InputError("search_many takes a list of queries. For one, use search.")
-        results = self.select(filter, partitions).search(list(queries), method, prefer)
-        with progress.step("Collecting the hits"):
-            return [with_fields(result, output_fields) for result in results]
+        return certification.certificate()
 
     def select(self, filter: str = "", partitions: Sequence[str] = ()) -> Selection:
-        """The rows that a search with this filter and these partitions would read now."""
-        rows = self._store.select(checked(filter), _listed(partitions))
+        """Return the rows that a search with this `filter` and these `partitions` would read now."""
+        rows = self._store.select(checked(filter), _one_or_more(partitions))
         if filter and not len(rows.keys):
             explain_empty_filter(self._store, filter)
-        model = model_for(rows.layout.schema, self._model)
-        return Selection(rows, model, filter or "", _listed(partitions), self.as_of, self._place or self._store.place)
+        scope, model = self._scope(rows.layout, filter, partitions)
+        return Selection(scope, rows, model)
+
+    @property
+    def _store(self) -> Store:
+        if self._open_store is None:
+            raise StoreError("This Searcher is closed. Open another.")
+        return self._open_store
+
+    def _attach(self, store: Store, model: str | None, exits: ExitStack | None = None) -> Self:
+        self._open_store = store
+        self._model, self._exits = model, exits or ExitStack()
+        self.as_of: datetime | None = None
+        self._place: str | None = None  # a snapshot shares its source's labels
+        try:
+            model_for(self.layout.schema, model)  # a mistake shows here, not at the first search
+        except BaseException:
+            self.close()
+            raise
+        return self
+
+    def _scope(self, layout: Layout, filter: str, partitions: Sequence[str]) -> tuple[Scope, ModelName | None]:
+        model = model_for(layout.schema, self._model)
+        scope = Scope(
+            layout=layout,
+            model=str(model) if model else None,
+            model_identity=model.identity if model else None,
+            place=self._place or self._store.place,
+            filter=filter or "",
+            partitions=_one_or_more(partitions),
+            as_of=self.as_of,
+        )
+        return scope, model
 
 
-def _listed(given: Any) -> tuple[Any, ...]:
-    """One value where a list of them is meant counts as that list."""
+def _one_or_more(given: Any) -> tuple[Any, ...]:
+    """Only a list or a tuple holds several, since a vector is one query."""
     return tuple(given) if isinstance(given, list | tuple) else () if given is None else (given,)

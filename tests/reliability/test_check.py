@@ -3,15 +3,16 @@ import shutil
 import sys
 from pathlib import Path
 
+import planted
 import pytest
 from PIL import Image
 
-import planted
 from clipcut import reliability
 from clipcut.errors import ClipcutError, ComponentError, InputError
 from clipcut.reliability import Settings, check, generate
+from clipcut.reliability.requirements.names import TRANSFORMATIONS
 from clipcut.support import cache
-from support import error_of, run
+from helpers import error_of, run
 
 COUNT = 16
 QUICK = Settings(copies=2, resamples=200)
@@ -43,7 +44,7 @@ def test_a_planted_fault_is_placed_in_its_subtask(images, tmp_path, component, s
 
 
 def test_a_component_that_ignores_the_change_has_distance_0(images):
-    requirements = generate("detection", reliability.names.TRANSFORMATIONS, "person", thresholds=0.97)
+    requirements = generate("detection", TRANSFORMATIONS, "person", thresholds=0.97)
     outcome = check(requirements, images, planted.steady, settings=Settings(margin=0, copies=1, resamples=100))
     assert {(part.distance, part.lower, part.upper) for part in outcome.parts} == {(0, 0, 0)}
     assert {part.verdict for part in outcome.parts if part.requirement.transformation == "brightness"} == {"satisfied"}
@@ -211,6 +212,7 @@ def test_a_functions_predictions_serve_only_their_own_run_or_a_named_version(ima
     assert (calls(), calls()) == (whole - 40 + 10, whole)
 
 
+@pytest.mark.slow
 def test_the_command_has_an_exit_code_for_each_verdict_and_follows_edits(images, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     shutil.copy(planted.__file__, "helper.py")
@@ -232,6 +234,7 @@ def test_the_command_has_an_exit_code_for_each_verdict_and_follows_edits(images,
     assert "No module named 'modle'" in error_of(*COMMAND, "--images", images, "--component", "modle:detect")
 
 
+@pytest.mark.slow
 def test_a_model_that_runs_elsewhere_gets_the_same_verdict(images, tmp_path):
     truth = planted.write_coco(tmp_path / "truth.json", COUNT)
     command = [*COMMAND, "--images", images, "--kind", "cp", "--annotations", truth, "--export", tmp_path / "out"]

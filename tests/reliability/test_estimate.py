@@ -12,7 +12,7 @@ from scipy.interpolate import CubicSpline
 from clipcut.errors import InputError
 from clipcut.reliability import estimate_classification, estimate_detection, generate, read_thresholds
 from clipcut.reliability.estimation.spline import _penalty
-from support import SHARED, needs_shared, run
+from helpers import SHARED, needs_shared, run
 
 HUMAN = SHARED / "data/human-answers/classification"
 
@@ -77,7 +77,7 @@ def test_no_drop_and_too_few_answers_are_said(tmp_path):
     ("rows", "message"),
     [
         ("0.2,10,11", "line 3: 11 of only 10"),
-        ("0.2,ten,1", "line 3: answers must be a number"),
+        ("0.2,ten,1", "line 3: answers must be a count"),
         ("20,10,1", "line 3: visual_change is 20"),
         ("0.2,10,", "line 3: there is no correct"),
         ("0.2,10,1", "Give people's accuracy there as --baseline"),

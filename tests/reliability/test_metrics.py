@@ -12,7 +12,7 @@ from clipcut.reliability.inputs import masks
 from clipcut.reliability.verdicts.bootstrap import Comparison, judge
 from clipcut.reliability.verdicts.counting import OBJECTS, Tally
 from clipcut.reliability.verdicts.metrics import average_precision, precision_and_recall
-from clipcut.reliability.verdicts.scoring import Side
+from clipcut.reliability.verdicts.scoring import PairScorer
 
 seeds = st.integers(0, 2**32)
 STEPS = ("L", "C|L", "S|C,L")
@@ -153,7 +153,8 @@ def test_run_lengths_are_read_as_pycocotools_writes_them(seed):
 def verdict_on(wrong, groups=None, parts=1, **settings):
     (requirement,) = generate("classification", "frost", kind="cp")
     sides = [
-        Side([[([Detection("ab"[int(w)])], [Detection("a")])] for w in each], [], [0]) for each in (0 * wrong, wrong)
+        PairScorer([[([Detection("ab"[int(w)])], [Detection("a")])] for w in each], [], [0])
+        for each in (0 * wrong, wrong)
     ]
     groups = np.arange(len(wrong)) if groups is None else groups
     comparison = Comparison(

@@ -1,3 +1,4 @@
+import html
 import json
 
 import numpy as np
@@ -11,7 +12,9 @@ from clipcut.reliability import Settings, check, check_retrieval, generate, save
 from clipcut.reliability.components.loading import component_for
 from clipcut.reliability.inputs.detections import parse
 from clipcut.reliability.inputs.images import originals_of
-from support import ingest_quickly, run, write_video
+from helpers import ingest_quickly, run, write_video
+
+pytestmark = pytest.mark.slow
 
 DETR, RESNET = "facebook/detr-resnet-50", "timm/resnet18.a1_in1k"
 
@@ -65,6 +68,10 @@ def test_retrieval_is_judged_frozen_refitted_and_by_its_ranking(database, scenes
     assert frozen.requirement.origin.startswith("borrowed")
     assert any("can change the right answer" in note for note in outcome.notes)
     save_report(outcome, tmp_path / "report.html")
+    page = html.unescape((tmp_path / "report.html").read_text())
+    assert outcome.summary() in page
+    assert all(f"{part.distance:.3f}" in page for part in outcome.parts)
+    assert page.count("data:image/jpeg") == 2 * len(outcome.worst) > 0
 
 
 def test_the_frames_of_a_video_are_one_group_also_once_exported(tmp_path):

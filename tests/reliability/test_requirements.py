@@ -6,7 +6,7 @@ import pytest
 
 from clipcut.errors import InputError
 from clipcut.reliability import generate, read_thresholds
-from support import error_of, run
+from helpers import error_of, run
 
 
 def thresholds_of(requirements, label, subtask, metric="PR"):

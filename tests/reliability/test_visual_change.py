@@ -13,7 +13,7 @@ from clipcut.errors import PictureError
 from clipcut.reliability import visual_change
 from clipcut.reliability.degradation.sampling import Sampler
 from clipcut.reliability.degradation.transformations import Blur, Brightness, Contrast, Frost, Noise, transformation_for
-from clipcut.reliability.degradation.vif import Gauge, PixelVif, WaveletVif
+from clipcut.reliability.degradation.vif import PixelVif, VifMeter, WaveletVif
 from clipcut.reliability.requirements.names import TRANSFORMATIONS
 from planted import texture
 
@@ -103,9 +103,9 @@ def test_the_transformations_follow_their_definitions():
 @pytest.mark.parametrize(("name", "vif"), [*((name, "pixel") for name in TRANSFORMATIONS), ("frost", "wavelet")])
 def test_the_sampler_accepts_what_plain_rejection_does_and_measures_less(name, vif, weather):
     original = np.asarray(draw_scene(weather, 1).resize((120, 80)))
-    kind, gauge = transformation_for(name, vif), Gauge(original, vif, None)
+    kind, meter = transformation_for(name, vif), VifMeter(original, vif, None)
     make = kind(original)
-    measure = cache(lambda parameters: gauge.change(make(parameters)))
+    measure = cache(lambda parameters: meter.change(make(parameters)))
     proposals = [tuple(each) for each in kind.propose(np.random.default_rng(1), 300).tolist()]
     changes = np.array([measure(each) for each in proposals])
     thresholds = np.quantile(changes, [0.6, 0.2, 0.03]).tolist()

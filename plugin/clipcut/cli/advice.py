@@ -21,5 +21,5 @@ def next_steps(result: SearchResult, is_prompt: bool) -> list[str]:
 
 def _saved_labels(result: SearchResult) -> int:
     with suppress(ClipcutError):  # a search that uses no labels must not fail over them
-        return len(Answers(result).given)
+        return len(Answers(result, result).given)
     return 0

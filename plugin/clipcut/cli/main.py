@@ -10,6 +10,7 @@ import typer
 import clipcut
 from clipcut.cli import terminal
 from clipcut.cli.commands import admin, check, demo, evaluate, ingest, labelling, labels, requirements, search
+from clipcut.cli.groups import with_groups
 from clipcut.errors import ClipcutError
 from clipcut.support import process, progress
 
@@ -36,16 +37,16 @@ for command in (
     admin.cache,
     admin.doctor,
 ):
-    app.command()(command)
+    app.command()(with_groups(command))
 
 _labels = typer.Typer(no_args_is_help=True, help="Export and import the labels that review, refine and certify save.")
-_labels.command("export")(labels.export)
-_labels.command("import")(labels.import_)
+_labels.command("export")(with_groups(labels.export))
+_labels.command("import")(with_groups(labels.import_))
 app.add_typer(_labels, name="labels")
 
 _requirements = typer.Typer(no_args_is_help=True, help="Does a vision model hold up when its images degrade?")
 for subcommand in (requirements.generate, check.check, requirements.estimate):
-    _requirements.command()(subcommand)
+    _requirements.command()(with_groups(subcommand))
 app.add_typer(_requirements, name="requirements")
 
 
@@ -61,7 +62,12 @@ def _root(
         bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
     ] = False,
 ) -> None:
-    """Search images by text, and get only the relevant ones: all of them, or none."""
+    """Search images by text, and get only the relevant ones: all of them, or none.
+
+    Data goes to standard output, and messages and progress to standard error. The exit code is 0 for success, 1 for an
+    error, 2 for a mistyped command, 3 when certify or requirements check fails its target, and 4 when a check is
+    inconclusive.
+    """
 
 
 def main() -> None:

@@ -1,72 +1,81 @@
 """Options that several commands share."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from clipcut.defaults import DUPLICATE_DISTANCE
+from clipcut.defaults import DEFAULT_COLLECTION, DEFAULT_URI, DUPLICATE_DISTANCE
 from clipcut.errors import InputError
 
+if TYPE_CHECKING:
+    from clipcut.searcher import Searcher
+
 MODEL_HELP = "An open_clip model: ARCHITECTURE/WEIGHTS, ARCHITECTURE/path/to/checkpoint or hf-hub:ORG/REPO."
-_CONNECTION = "Connection"
 
-Uri = Annotated[
-    str,
-    typer.Option(
-        envvar="CLIPCUT_URI",
-        help="A path ending in .db for embedded Milvus, or http(s)://HOST:PORT/DATABASE for a server.",
-        rich_help_panel=_CONNECTION,
-    ),
-]
-Token = Annotated[
-    str,
-    typer.Option(
-        envvar="CLIPCUT_TOKEN",
-        help="USER:PASSWORD or an API key for the server.",
-        show_default=False,
-        rich_help_panel=_CONNECTION,
-    ),
-]
-Collection = Annotated[
-    str, typer.Option(envvar="CLIPCUT_COLLECTION", help="The collection's name.", rich_help_panel=_CONNECTION)
-]
-Model = Annotated[
-    str | None,
-    typer.Option(
-        envvar="CLIPCUT_MODEL",
-        help=MODEL_HELP,
-        show_default="the collection's own",
-    ),
-]
-VectorField = Annotated[str | None, typer.Option(help="Which vector field to search, if there are several.")]
 Filter = Annotated[str, typer.Option(help="A Milvus expression. Only rows that satisfy it are fitted and returned.")]
-
-_THINNING, _FILES = "After the cut", "Files"
-Dedupe = Annotated[bool, typer.Option("--dedupe", help="Drop near-duplicates.", rich_help_panel=_THINNING)]
-DedupeDistance = Annotated[
-    float | None,
-    typer.Option(
-        help="Drop hits within this cosine distance of a nearer one.",
-        show_default=f"{DUPLICATE_DISTANCE} with --dedupe",
-        rich_help_panel=_THINNING,
-    ),
-]
-MaxPer = Annotated[
-    list[str] | None,
-    typer.Option(
-        metavar="FIELD=N", help="Keep the N nearest hits for each value of a field.", rich_help_panel=_THINNING
-    ),
-]
 CutoffFile = Annotated[Path | None, typer.Option("--cutoff", help="Apply a saved cutoff in place of a prompt.")]
-CopyTo = Annotated[Path | None, typer.Option(help="Copy the pictures here, with a manifest.", rich_help_panel=_FILES)]
-LinkTo = Annotated[Path | None, typer.Option(help="Link the pictures here, with a manifest.", rich_help_panel=_FILES)]
-SaveCutoff = Annotated[Path | None, typer.Option(help="Save the cutoff, for other frames.", rich_help_panel=_FILES)]
-Plot = Annotated[
-    Path | None, typer.Option(help="Draw the histogram, the fit and the threshold.", rich_help_panel=_FILES)
-]
-Report = Annotated[Path | None, typer.Option(help="Write one HTML file with thumbnails.", rich_help_panel=_FILES)]
+Model = Annotated[str | None, typer.Option(envvar="CLIPCUT_MODEL", help=MODEL_HELP, show_default="the collection's")]
+
+
+def in_panel(panel: str, help: str, *names: str, **more: Any) -> Any:
+    return typer.Option(*names, help=help, rich_help_panel=panel, **more)
+
+
+Report = Annotated[Path | None, in_panel("Files", "Write one HTML file with thumbnails.")]
+_URI_HELP = "A path ending in .db for embedded Milvus, or http(s)://HOST:PORT/DATABASE for a server."
+
+
+@dataclass(frozen=True)
+class Database:
+    uri: Annotated[str, in_panel("Connection", _URI_HELP, envvar="CLIPCUT_URI")] = DEFAULT_URI
+    token: Annotated[
+        str, in_panel("Connection", "USER:PASSWORD or an API key.", envvar="CLIPCUT_TOKEN", show_default=False)
+    ] = field(default="", repr=False)
+
+
+@dataclass(frozen=True)
+class Collection(Database):
+    collection: Annotated[str, in_panel("Connection", "The collection's name.", envvar="CLIPCUT_COLLECTION")] = (
+        DEFAULT_COLLECTION
+    )
+
+
+@dataclass(frozen=True)
+class SearchedCollection(Collection):
+    model: Model = None
+    vector_field: Annotated[str | None, typer.Option(help="Which vector field to search, if there are several.")] = None
+
+    def open(self) -> "Searcher":
+        from clipcut.searcher import Searcher
+
+        return Searcher.open(**vars(self))
+
+
+@dataclass(frozen=True)
+class Thinning:
+    dedupe: Annotated[bool, in_panel("After the cut", "Drop near-duplicates.", "--dedupe")] = False
+    dedupe_distance: Annotated[
+        float | None,
+        in_panel(
+            "After the cut",
+            "Drop hits within this cosine distance of a nearer one.",
+            show_default=f"{DUPLICATE_DISTANCE} with --dedupe",
+        ),
+    ] = None
+    max_per: Annotated[
+        list[str] | None,
+        in_panel("After the cut", "Keep the N nearest hits for each value of a field.", metavar="FIELD=N"),
+    ] = None
+
+    def arguments(self) -> dict[str, Any]:
+        """Those of `Searcher.search`."""
+        for name, cap in (caps := pairs("--max-per", self.max_per)).items():
+            if not cap.isdecimal():
+                raise InputError(f"--max-per takes FIELD=N, such as folder=50, not {name}={cap}.")
+        return {"dedupe": self.dedupe_distance or self.dedupe, "max_per": {name: int(caps[name]) for name in caps}}
 
 
 def pairs(option: str, given: list[str] | None) -> dict[str, str]:
@@ -86,10 +95,3 @@ def format_for(asked: str | None, output: Path | None, formats: Sequence[str]) -
         endings = ", ".join(f".{each}" for each in formats if each not in ("table", "paths"))
         raise InputError(f"Cannot tell the format of {output}. End it in {endings} or .txt, or give --format.")
     return ending
-
-
-def caps(given: list[str] | None) -> dict[str, int]:
-    for name, cap in (found := pairs("--max-per", given)).items():
-        if not cap.isdecimal():
-            raise InputError(f"--max-per takes FIELD=N, such as folder=50, not {name}={cap}.")
-    return {name: int(cap) for name, cap in found.items()}

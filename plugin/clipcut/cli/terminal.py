@@ -12,8 +12,9 @@ from typing import TYPE_CHECKING
 
 from clipcut.errors import InputError
 from clipcut.support.files import check_writable, write_file
-from clipcut.support.paths import from_stored, printable
+from clipcut.support.paths import from_stored
 from clipcut.support.progress import Advance
+from clipcut.support.text import printable
 
 if TYPE_CHECKING:
     from rich.progress import Progress
@@ -57,8 +58,8 @@ def warn_if_gone(result: "SearchResult") -> None:
     """Looks at a few of the hits' files, in clipcut's own collections."""
     from clipcut.media.locations import why_gone
 
-    if result.rows.layout.schema.model:
-        some = result.rows.fields(result.positions[:: len(result.positions) // 16 + 1], ["path"])
+    if result.layout.schema.model:
+        some = result.fields(result.positions[:: len(result.positions) // 16 + 1], ["path"])
         paths = (from_stored(row["path"]) for row in some if row)
         if gone := next((path for path in paths if os.path.isabs(path) and not os.path.exists(path)), None):
             say(f"Warning: some hits have no file. {why_gone(gone)}")

@@ -23,9 +23,10 @@ def check_method(method: str, prefer: str) -> None:
 
 
 def find_cutoff(distances: ArrayLike, method: str = "auto", *, prefer: str = "balanced") -> Cutoff:
-    """Find the threshold under which `distances`, shape (rows,), count as matches.
+    """Return the threshold under which `distances`, shape (rows,), count as matches.
 
-    Lower is closer. Values that are not finite take no part in the fit.
+    Lower is closer, and values that are not finite take no part. `method` and `prefer` are as for `Searcher.search`.
+    Raises InputError for an unknown one of those, or distances that are not one row of numbers.
     """
     check_method(method, prefer)
     try:

@@ -15,7 +15,7 @@ MIN_ROWS = 20  # with fewer, nearly every bin holds 0 or 1 and the fit follows s
 _START_APART = 0.1  # deviations. From one point, as in the paper, only the CPU's rounding would part the two Gaussians
 
 # Two Gaussians on one hump have a singular Jacobian; the choice of fit covers that.
-warnings.filterwarnings("ignore", "Covariance of the parameters", OptimizeWarning)
+warnings.filterwarnings("ignore", "Covariance of the parameters", OptimizeWarning, module=__name__)
 
 
 @dataclass(frozen=True)

@@ -41,7 +41,7 @@ class Method(Protocol):
 
 
 @dataclass(frozen=True)
-class Sample:
+class WeightedSample:
     """Unit vectors, nearest first. Each stands for as many rows of the ranking as its weight says."""
 
     vectors: Floats
@@ -82,13 +82,13 @@ class Ranking:
         return Ranking(vector, np.where(np.isfinite(self.by_row), by_row, np.nan), self.source)
 
     @cached_property
-    def sample(self) -> Sample | None:
+    def sample(self) -> WeightedSample | None:
         """The nearest rows, and ever fewer of the farther ones. None if the store gives no vectors."""
         ranks, weights = _sampled_ranks(len(self.distances))
         if (found := self.rows_at(ranks)) is None:
             return None
         exists = np.isfinite(found[1][:, 0])  # a row may have been deleted since the scan
-        return Sample(found[1][exists], weights[exists])
+        return WeightedSample(found[1][exists], weights[exists])
 
     def rows_at(self, ranks: Ints) -> tuple[Ints, Floats] | None:
         """Their positions and vectors. Rows are picked by rank, not by id, so any order or back end gives the same."""

@@ -1,8 +1,10 @@
 """One model's two towers, each loaded on first use."""
 
+import pkgutil
 import threading
+from contextlib import nullcontext
 from functools import lru_cache
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -26,48 +28,38 @@ class Encoder:
         self.name = name
         self.identity = identity
         self._lock = threading.RLock()
-        self._text_tower: TextTower | None = None
-        self._image_tower: ImageTower | None = None
+        self._towers: dict[str, Any] = {}
 
     @property
     def text_tower(self) -> "TextTower":
-        with self._lock:
-            if self._text_tower is None:
-                with progress.step(f"Loading {self.name}"):
-                    self._import_open_clip()
-                    from clipcut.encoder.text_tower import TextTower
-
-                    self._text_tower = TextTower(self.name)
-            return self._text_tower
+        return self._tower("clipcut.encoder.text_tower:TextTower")
 
     @property
     def image_tower(self) -> "ImageTower":
+        return self._tower("clipcut.encoder.image_tower:ImageTower")
+
+    def _tower(self, class_name: str) -> Any:
+        """It is named and not imported, since importing it loads torch."""
         with self._lock:
-            if self._image_tower is None:
+            if class_name not in self._towers:
                 with progress.step(f"Loading {self.name}"):
-                    self._import_open_clip()
-                    from clipcut.encoder.image_tower import ImageTower
-
-                    self._image_tower = ImageTower(self.name)
-            return self._image_tower
-
-    def _import_open_clip(self) -> None:
-        if self.name.is_plain:
-            with process.without_unused_imports():
-                import open_clip  # noqa: F401
+                    with process.without_unused_imports() if self.name.is_plain else nullcontext():
+                        import open_clip  # noqa: F401
+                    self._towers[class_name] = pkgutil.resolve_name(class_name)(self.name)
+            return self._towers[class_name]
 
     def prompt(self, prompt: str, templates: tuple[str, ...] = ("{}",)) -> Floats:
         """Unit vectors, one for each template. Where a template leaves the prompt no room, it stands bare."""
         check_prompt(prompt)
+        texts = [template.format(prompt) for template in templates]
 
         def encode() -> Floats:
             with self._lock:  # Hugging Face tokenizers keep state between calls
                 tower = self.text_tower
                 tower.check_length(prompt)
-                texts = [template.format(prompt) for template in templates]
                 return tower.encode([text if tower.fits(text) else prompt for text in texts])
 
-        return cache.array("prompt", [self.identity, prompt, templates], encode)
+        return cache.vectors("prompts", self.identity, texts, encode)
 
     def vocabulary(self) -> Floats:
         """Unit vectors of everyday words, shape (words, dimension)."""
@@ -84,7 +76,7 @@ class Encoder:
             return np.concatenate(parts)
 
         with self._lock:
-            return cache.array("vocabulary", [self.identity, texts], encode)
+            return cache.vectors("vocabulary", self.identity, texts, encode)
 
 
 def check_prompt(prompt: str) -> None:

@@ -1,19 +1,22 @@
 """Pictures to vectors."""
 
 import threading
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, nullcontext
-from typing import Any
+from collections.abc import Callable, Sequence
+from contextlib import nullcontext
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
 from open_clip.transform import PreprocessCfg, image_transform_v2
 from PIL import Image
+from threadpoolctl import ThreadpoolController
 
 from clipcut.encoder.kernels import fast_linears, fuse_blocks, has_onednn
 from clipcut.encoder.loading import best_device, load_tower
 from clipcut.encoder.names import ModelName
 from clipcut.support.arrays import Floats, Pixels, unit
+
+_Batch = TypeVar("_Batch")
 
 
 def image_precision(device: torch.device) -> torch.dtype:
@@ -75,15 +78,19 @@ class ImageTower:
             return unit(self._model.encode_image(batch).float().cpu().numpy())
 
     @staticmethod
-    @contextmanager
-    def on_one_core() -> Iterator[None]:
-        """For callers that run a batch on each core: that beats splitting each batch among the cores."""
-        before = torch.get_num_threads()
-        torch.set_num_threads(1)
-        try:
-            yield
-        finally:
-            torch.set_num_threads(before)
+    def on_one_core(work: Callable[[_Batch], _Batch]) -> Callable[[_Batch], _Batch]:
+        """For callers that run a batch on each core: that beats splitting each batch among the cores.
+
+        OpenMP's limit is the calling thread's own, while `torch.set_num_threads` would be the whole process's.
+        """
+        openmp = ThreadpoolController().select(user_api="openmp")
+
+        def limited(batch: _Batch) -> _Batch:
+            torch.get_num_threads()  # a thread's first call sets its limit to torch's, which would undo ours
+            with openmp.limit(limits=1):
+                return work(batch)
+
+        return limited
 
 
 def _centre(pixels: torch.Tensor, side: int) -> torch.Tensor:

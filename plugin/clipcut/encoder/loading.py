@@ -27,7 +27,7 @@ def best_device() -> torch.device:
 
 def load_tower(name: ModelName, tower: Literal["text", "image"]) -> Any:
     """The float32 model on the CPU, able to run `encode_text` or `encode_image` but not both."""
-    with _explained(name), _SkipRandomInit():
+    with _loading_errors(name), _SkipRandomInit():
         if name.architecture.startswith(FOLDER_PREFIX):
             model = open_clip.create_model(name.architecture, require_pretrained=True)
         else:
@@ -42,7 +42,7 @@ def load_tower(name: ModelName, tower: Literal["text", "image"]) -> Any:
 
 
 def load_tokenizer(name: ModelName) -> Any:
-    with _explained(name):
+    with _loading_errors(name):
         text_config = open_clip.get_model_config(name.architecture).get("text_cfg", {})
         if not text_config.get("hf_tokenizer_name", "").startswith("timm/"):
             return open_clip.get_tokenizer(name.architecture)
@@ -88,7 +88,7 @@ def _checkpoint(name: ModelName, published: dict[str, Any]) -> str:
 
 
 @contextmanager
-def _explained(name: ModelName) -> Iterator[None]:
+def _loading_errors(name: ModelName) -> Iterator[None]:
     try:
         yield
     except ClipcutError:

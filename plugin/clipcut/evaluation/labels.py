@@ -2,7 +2,6 @@
 
 import os
 import re
-import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -11,10 +10,12 @@ from pathlib import Path
 import numpy as np
 
 from clipcut.errors import InputError
-from clipcut.store.protocol import Key, Rows
+from clipcut.media.kinds import PICTURE_ENDINGS, in_system_folder
+from clipcut.store.protocol import Key, RowReader
 from clipcut.support import progress
-from clipcut.support.paths import PICTURE_ENDINGS, PathFinder, in_system_folder
+from clipcut.support.paths import PathFinder
 from clipcut.support.tables import PATH_COLUMNS, read_rows
+from clipcut.support.text import normalised
 
 LABEL_COLUMNS = ("labels", "label", "class", "classes", "tags", "tag", "category", "prompt")
 
@@ -26,12 +27,8 @@ class Labels:
     """The paths or ids that no row has."""
 
 
-def label_name(text: str) -> str:
-    return " ".join(unicodedata.normalize("NFKC", text).replace("_", " ").casefold().split()).rstrip(".")
-
-
-@progress.shown("Matching labels to rows")
-def read_labels(source: Path, rows: Rows) -> Labels:
+@progress.step("Matching labels to rows")
+def read_labels(source: Path, rows: RowReader) -> Labels:
     keys = rows.keys.tolist()
     by_text = {str(key): key for key in keys}
     by_path: dict[str, list[Key]] = defaultdict(list)
@@ -47,7 +44,7 @@ def read_labels(source: Path, rows: Rows) -> Labels:
         if key in by_text and (not path or not by_path or by_text[key] in found):  # one frame of a video
             found = [by_text[key]]
         for each in found:
-            by_id[each].update(filter(None, map(label_name, labels)))
+            by_id[each].update(filter(None, map(normalised, labels)))
         if not found:
             unmatched.append(path or key)
     if not by_id:

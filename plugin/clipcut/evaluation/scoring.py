@@ -8,10 +8,11 @@ from pathlib import Path
 import numpy as np
 
 from clipcut.errors import InputError
-from clipcut.evaluation.labels import label_name, read_labels
+from clipcut.evaluation.labels import read_labels
 from clipcut.searcher import Searcher
 from clipcut.support import progress
 from clipcut.support.arrays import Bools, Floats
+from clipcut.support.text import normalised
 
 _PROMPTS_A_PASS = 16
 
@@ -47,19 +48,20 @@ class Evaluation:
     unmatched: tuple[str, ...]
 
 
-@progress.shown("Evaluating")
+@progress.step("Evaluating")
 def evaluate(
     searcher: Searcher, labels: str | PathLike[str], *, prompts: Sequence[str] = (), filter: str = ""
 ) -> Evaluation:
-    """Search for each label, or for each of `prompts`, and compare with the labels.
+    """Search for each label, or for each of `prompts`, and return each method's scores against the labels.
 
-    `labels` is a CSV file, or a folder with a subfolder for each class. Cutoffs are fitted on all rows.
+    `labels` is a CSV file, or a folder with a subfolder for each class. Cutoffs are fitted on all rows of `searcher`
+    that `filter` admits. Raises InputError if the labels cannot be read, match no row, or lack a prompt.
     """
     selection = searcher.select(filter)
     rows = selection.rows
     known = read_labels(Path(labels), rows)
     names = sorted(set().union(*known.by_id.values()))
-    wanted = [label_name(prompt) for prompt in prompts] or names
+    wanted = [normalised(prompt) for prompt in prompts] or names
     if not wanted or not set(wanted) <= set(names):
         absent = next((f" {name!r}" for name in wanted if name not in names), "")
         raise InputError(f"No row has the label{absent}. The labels are: {', '.join(names[:30]) or 'all empty'}.")
@@ -69,7 +71,7 @@ def evaluate(
     with progress.step("Scoring prompts", len(wanted)) as advance:
         for at in range(0, len(wanted), _PROMPTS_A_PASS):
             batch = wanted[at : at + _PROMPTS_A_PASS]
-            autos, papers = selection.search(batch, "auto"), selection.search(batch, "paper")
+            autos, papers = selection.scan_each(batch, "auto"), selection.scan_each(batch, "paper")
             for prompt, auto, paper in zip(batch, autos, papers, strict=True):
                 truth = np.array([prompt in each for each in row_labels])
                 distances = {"auto": auto.distances[positions], "paper": paper.distances[positions]}

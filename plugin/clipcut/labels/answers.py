@@ -5,11 +5,11 @@ from collections.abc import Callable
 import numpy as np
 
 from clipcut.errors import InputError
-from clipcut.labels.book import storable
 from clipcut.labels.saved import Labels, SavedLabels, fingerprints
-from clipcut.search.result import SearchResult
-from clipcut.store.protocol import Key
+from clipcut.search.scan import Scan
+from clipcut.store.protocol import Key, RowReader
 from clipcut.support.arrays import Floats
+from clipcut.support.text import storable
 
 Labeller = Callable[[Key], bool | None]
 """Says whether the row with this id matches; None if that cannot be told."""
@@ -18,9 +18,9 @@ Labeller = Callable[[Key], bool | None]
 class Answers:
     """Labels by position. Saved ones are loaded, and new ones are saved at once."""
 
-    def __init__(self, result: SearchResult) -> None:
-        self._rows, self._prompt = result.rows, storable(result.meaning)
-        self._saved = SavedLabels(result.rows, result.place) if result.place else None
+    def __init__(self, scan: Scan, rows: RowReader) -> None:
+        self._rows, self._prompt = rows, storable(scan.meaning)
+        self._saved = SavedLabels(rows, scan.place) if scan.place else None
         labels = self._saved.load(self._prompt) if self._saved else Labels([], [], [])
         usable = [label for label in labels.in_use if np.isfinite(label.vector).all()]
         self.given: dict[int, bool] = {label.position: bool(label.entry.matches) for label in usable}

@@ -12,6 +12,7 @@ from platformdirs import user_data_path
 
 from clipcut.errors import ClipcutError, first_line
 from clipcut.store.protocol import Key
+from clipcut.support.text import storable
 
 VERSION = 2
 _FILE_IN_DATABASE = "clipcut-labels.sqlite"
@@ -50,10 +51,6 @@ def prompt_key(text: str) -> str:
     """A query in the one spelling under which its labels are saved. Upper-case AND, OR, NOT and VERSUS join terms."""
     words = storable(text).split()
     return " ".join(word if re.fullmatch("AND|OR|NOT|VERSUS", word) else word.lower() for word in words)
-
-
-def storable(text: str) -> str:
-    return text.encode(errors="backslashreplace").decode()
 
 
 class LabelBook:

@@ -8,7 +8,6 @@ import numpy as np
 from clipcut.cutoff.bounds import share_lower_bound
 from clipcut.errors import InputError
 from clipcut.labels.answers import Answers, Labeller
-from clipcut.search.membership import recut
 from clipcut.search.result import SearchResult
 from clipcut.support.arrays import Ints
 
@@ -102,7 +101,7 @@ class Certification:
         passing = next((candidate for candidate in self._candidates if self._passes(candidate)), None)
         chosen, result = passing or self._candidates[0], self._result
         if chosen is not self._candidates[0]:
-            result = recut(result, chosen.threshold, f"Tightened until a precision of {self._min_precision:g} held.")
+            result = result.recut(chosen.threshold, f"Tightened until a precision of {self._min_precision:g} held.")
         drawn, passed = self._drawn(chosen), None if self._min_precision is None else passing is not None
         return Certificate(
             self._bound(chosen), self._confidence, len(drawn), sum(drawn), self._min_precision, passed, result

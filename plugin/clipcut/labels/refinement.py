@@ -1,7 +1,7 @@
 """Improves a result with labels, asking about the rows that teach the most."""
 
 import logging
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from functools import cached_property
 
@@ -13,9 +13,13 @@ from clipcut.cutoff.ranking import Ranking
 from clipcut.cutoff.result import Cutoff, Estimates, Status, below_all, rising, unfittable
 from clipcut.errors import CollectionError, InputError
 from clipcut.labels.answers import Answers, Labeller
-from clipcut.search.membership import read_vectors, with_members
+from clipcut.search.membership import Thinning
 from clipcut.search.passes import settle
-from clipcut.search.result import SearchResult
+from clipcut.search.queries import Query
+from clipcut.search.result import SearchResult, finish
+from clipcut.search.scan import Scan
+from clipcut.search.selection import Selection
+from clipcut.store.protocol import read_vectors
 from clipcut.support import progress
 from clipcut.support.arrays import Floats, Ints
 
@@ -26,9 +30,10 @@ logger = logging.getLogger(__name__)
 
 
 class Refinement:
-    def __init__(self, start: SearchResult) -> None:
-        self._start = start
-        self.answers = Answers(start)
+    def __init__(self, selection: Selection, query: Query) -> None:
+        (start,) = selection.scan_each([query])
+        self._start, self._rows = start, selection.rows
+        self.answers = Answers(start, selection.rows)
         if self.answers.set_aside:
             logger.warning("Labels set aside, since their pictures have changed: %s.", f"{self.answers.set_aside:,}")
         self._fitted: tuple[dict[int, bool], Boundary] | None = None
@@ -53,10 +58,12 @@ class Refinement:
         nearest = np.argpartition(doubt, min(count, len(doubt)) - 1)[:count]
         return positions[nearest[np.argsort(doubt[nearest])][: np.isfinite(doubt[nearest]).sum()]]
 
-    def result(self) -> SearchResult:
+    def result(self, thinning: Thinning | None = None, fields: Sequence[str] | None = ()) -> SearchResult:
         labels = dict(self.answers.given)
-        if not labels:
-            return self._start
+        scan = self._refitted(labels) if labels else self._start
+        return finish(scan, self._rows, labels, thinning or Thinning(), fields)
+
+    def _refitted(self, labels: dict[int, bool]) -> Scan:
         boundary, distances = self._boundary(), self._distances()
         ordered, matches = rising(distances), sum(labels.values())
         fit = BoundaryFit(boundary, None if unfittable(ordered, "refine", 2) else Histogram.of(ordered))
@@ -64,18 +71,17 @@ class Refinement:
         is_sure = len(labels) >= _SURE_LABELS and 0 < matches < len(labels)
         status: Status = "ok" if is_sure else "unsure"
         cutoff = Cutoff(boundary.threshold, status, "refine", reason, boundary.vector, fit, Estimates())
-        distances = settle(self._start.rows, cutoff, distances)
-        result = with_members(replace(self._start, cutoff=cutoff, distances=distances, labels=labels))
-        if len(result.positions):
-            return result
-        cutoff = replace(cutoff, status="no_match", threshold=min(cutoff.threshold, below_all(ordered)))
-        return with_members(replace(result, cutoff=cutoff))
+        distances = settle(self._rows, cutoff, distances)
+        within = np.flatnonzero(distances <= cutoff.threshold)
+        if not matches and all(position in labels for position in within.tolist()):
+            cutoff = replace(cutoff, status="no_match", threshold=min(cutoff.threshold, below_all(ordered)))
+        return replace(self._start, cutoff=cutoff, distances=distances)
 
     @cached_property
     def _learner(self) -> Learner:
         start = self._start
         assert start.cutoff.vector is not None
-        ranking = Ranking(start.cutoff.vector, start.distances, start.rows)
+        ranking = Ranking(start.cutoff.vector, start.distances, self._rows)
         if ranking.sample is None:
             raise CollectionError(f"Refining needs vectors, which the index of {start.collection!r} does not hold.")
         return Learner(start.cutoff, ranking.distances, ranking.sample.vectors)
@@ -86,7 +92,7 @@ class Refinement:
         A pass over many rows takes seconds. So they get one only each time the labels have doubled, and in between
         the rows that were then nearest the boundary stand for all.
         """
-        labels, rows = len(self.answers.given), self._start.rows
+        labels, rows = len(self.answers.given), self._rows
         if len(rows.keys) <= ALL_CANDIDATES_ROWS or self._is_measured():
             return np.arange(len(rows.keys)), self._distances()
         if not self._shortlist or labels > self._shortlist[0]:
@@ -112,7 +118,7 @@ class Refinement:
     def _distances(self) -> Floats:
         """Of every row."""
         if not self._is_measured():
-            rows, vector = self._start.rows, self._boundary().vector
-            with progress.step("Measuring all rows again", len(rows.keys), units_in_a_blink=ALL_CANDIDATES_ROWS):
+            rows, vector = self._rows, self._boundary().vector
+            with progress.step("Measuring all rows again", len(rows.keys), shown_above=ALL_CANDIDATES_ROWS):
                 self._measured = dict(self.answers.given), rows.distances(vector[None])[0]
         return self._measured[1] if self.answers.given else self._start.distances

@@ -7,7 +7,7 @@ import json
 import time
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -15,15 +15,14 @@ from typing import Any
 import numpy as np
 
 from clipcut.errors import ClipcutError
-from clipcut.labels.book import Entry, LabelBook, storable
+from clipcut.labels.book import Entry, LabelBook
 from clipcut.media.locations import PLACE_FIELDS
-from clipcut.search.membership import read_vectors
-from clipcut.store.connection import REQUEST_TIMEOUT
 from clipcut.store.layout import DIGEST_FIELD
 from clipcut.store.lite.files import database_of
 from clipcut.store.opening import store_at
-from clipcut.store.protocol import Key, Rows
+from clipcut.store.protocol import Key, RowReader, read_vectors
 from clipcut.support.arrays import Floats
+from clipcut.support.text import storable
 
 _SIGNATURE_VALUES = 64
 _ANOTHER_PRECISION = 0.12  # how far apart a picture's unit vectors from two machines can be: a cosine of 0.993
@@ -83,7 +82,7 @@ class Labels:
 class SavedLabels:
     """`place` names the collection that the rows are of."""
 
-    def __init__(self, rows: Rows, place: str) -> None:
+    def __init__(self, rows: RowReader, place: str) -> None:
         self._rows, self._place = rows, storable(place)
         self._is_own = bool(rows.layout.schema.model)
         self._book = LabelBook(database_of(place) if self._is_own else None)
@@ -139,8 +138,8 @@ class SavedLabels:
         found = []
         for place, theirs in bare.items():
             if database := database_of(place):
-                with suppress(ClipcutError):
-                    rows = store_at(database, "", Path(place).name, None, REQUEST_TIMEOUT).select()
+                with suppress(ClipcutError), ExitStack() as exits:
+                    rows = store_at(database, "", Path(place).name, exits).select()
                     positions = np.flatnonzero(np.isin(rows.keys, [entry.row for entry in theirs])).tolist()
                     pictures = {picture.key: picture for picture in fingerprints(rows, positions)}
                     found += [
@@ -157,7 +156,7 @@ def follow_new_ids(place: str, new_keys: Mapping[Key, Key]) -> None:
     book.add([entry._replace(row=new_keys[entry.row]) for entry in book.read() if entry.row in new_keys])
 
 
-def fingerprints(rows: Rows, positions: Sequence[int]) -> list[Fingerprint]:
+def fingerprints(rows: RowReader, positions: Sequence[int]) -> list[Fingerprint]:
     schema, found = rows.layout.schema, list[Fingerprint]()
     names = [*PLACE_FIELDS, "size", "mtime_ns", DIGEST_FIELD] if schema.model else ["path"] * schema.has_field("path")
     for at in range(0, len(positions), _ROWS_A_READ):

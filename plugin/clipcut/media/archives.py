@@ -1,69 +1,71 @@
 """Pictures inside tar and zip files, such as WebDataset shards. Nothing is ever extracted to disk."""
 
 import lzma
-import os
 import tarfile
+import weakref
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import lru_cache, partial
-from typing import IO
+from typing import IO, BinaryIO
 
-from clipcut.errors import PictureError, first_line
-from clipcut.support.paths import PICTURE_ENDINGS, VIDEO_ENDINGS, is_system_name
+from clipcut.errors import PictureError
+from clipcut.media.files import open_source, unreadable, version_of
+from clipcut.media.kinds import PICTURE_ENDINGS, VIDEO_ENDINGS, is_system_name
 
 MAX_MEMBER_BYTES = 2**29
+_ERRORS = (tarfile.TarError, zipfile.BadZipFile, zlib.error, lzma.LZMAError, NotImplementedError, EOFError, OSError)
 
 
 def members(path: str) -> Iterator[tuple[str, Callable[[], bytes]]]:
     """Each picture's name, and a function that reads it or says why it cannot. Call that before taking the next."""
-    with _archive_errors():
+    with _archive_errors(), open_source(path) as file:
         if _is_zip(path):
-            with zipfile.ZipFile(path) as zipped:
-                for name in filter(_is_media, dict.fromkeys(zipped.namelist())):
-                    yield name, partial(_from_zip, zipped, name)
+            zipped = zipfile.ZipFile(file)
+            for name in filter(_is_media, dict.fromkeys(zipped.namelist())):
+                yield name, partial(_from_zip, zipped, name)
             return
-        with _open_tar(path) as archive:
-            while member := archive.next():
-                archive.members.clear()  # type: ignore[attr-defined]  # it would keep every header
-                if member.isfile() and _is_media(member.name):
-                    yield member.name, partial(_from_tar, archive, member)
-            archive.fileobj.seek(archive.offset)
-            if archive.fileobj.read(tarfile.BLOCKSIZE) != bytes(tarfile.BLOCKSIZE):
-                raise PictureError("the archive breaks off before its end mark")
+        archive = _tar(file)
+        while member := archive.next():
+            archive.members.clear()  # type: ignore[attr-defined]  # it would keep every header
+            if member.isfile() and _is_media(member.name):
+                yield member.name, partial(_from_tar, archive, member)
+        archive.fileobj.seek(archive.offset)
+        if archive.fileobj.read(tarfile.BLOCKSIZE) != bytes(tarfile.BLOCKSIZE):
+            raise PictureError("the archive breaks off before its end mark")
 
 
 def read_member(path: str, name: str) -> bytes:
     try:
-        with _archive_errors():
-            version = os.stat(path).st_mtime_ns
+        with _archive_errors(), open_source(path) as file:
             if _is_zip(path):
-                return _from_zip(_indexed_zip(path, version), name)
-            with _open_tar(path) as archive:
-                return _from_tar(archive, _tar_index(path, version)[name])
+                return _from_zip(_open_zip(path, version_of(path)), name)
+            return _from_tar(_tar(file), _tar_index(path, version_of(path))[name])
     except KeyError:
         raise PictureError(f"the archive has no member {name!r}") from None
 
 
 @lru_cache(maxsize=32)
-def _tar_index(path: str, version: int) -> dict[str, tarfile.TarInfo]:
-    with _open_tar(path) as archive:
-        return {member.name: member for member in archive if member.isfile()}
+def _tar_index(path: str, version: object) -> dict[str, tarfile.TarInfo]:
+    with open_source(path) as file:
+        return {member.name: member for member in _tar(file) if member.isfile()}
 
 
 @lru_cache(maxsize=8)
-def _indexed_zip(path: str, version: int) -> zipfile.ZipFile:
+def _open_zip(path: str, version: object) -> zipfile.ZipFile:
     """Kept open, since opening one reads its whole index."""
-    return zipfile.ZipFile(path)
+    archive = zipfile.ZipFile(file := open_source(path))
+    weakref.finalize(archive, file.close)
+    return archive
+
+
+def _tar(file: BinaryIO) -> tarfile.TarFile:
+    return tarfile.open(fileobj=file, errors="backslashreplace")
 
 
 def _is_zip(path: str) -> bool:
     return path.lower().endswith(".zip")
-
-
-def _open_tar(path: str) -> tarfile.TarFile:
-    return tarfile.open(path, errors="backslashreplace")
 
 
 def _is_media(name: str) -> bool:
@@ -99,13 +101,5 @@ def _read(name: str, size: int, open_member: Callable[[], IO[bytes] | None]) -> 
 def _archive_errors() -> Iterator[None]:
     try:
         yield
-    except (
-        tarfile.TarError,
-        zipfile.BadZipFile,
-        NotImplementedError,
-        OSError,
-        EOFError,
-        zlib.error,
-        lzma.LZMAError,
-    ) as error:
-        raise PictureError(getattr(error, "strerror", None) or first_line(error).rstrip(":")) from error
+    except _ERRORS as error:
+        raise unreadable(error) from error

@@ -15,13 +15,13 @@ _EIGHT_BIT_OVERSHOOT = 320  # sharpening and resizing leave some values past 255
 
 
 @dataclass(frozen=True)
-class Samples:
+class DeepPixels:
     values: NDArray[Any]
     """Shape (height, width), or (height, width, channels) with any alpha last."""
     declared_bits: int | None
 
 
-def deep_samples(image: Image.Image, file: BinaryIO | None) -> Samples | None:
+def deep_samples(image: Image.Image, file: BinaryIO | None) -> DeepPixels | None:
     """None for an ordinary picture. `file` is the one from which the unloaded `image` was opened."""
     tiff_bits = max(image.tag_v2.get(BITSPERSAMPLE, (8,))) if isinstance(image, TiffImageFile) else 8
     is_grey = image.mode.startswith(("I", "F"))
@@ -37,10 +37,10 @@ def deep_samples(image: Image.Image, file: BinaryIO | None) -> Samples | None:
         file.seek(0)
         chunk = re.search(rb"\0\0\0[\1-\4]sBIT(.)", file.read(65_536).partition(b"IDAT")[0], re.DOTALL)
         declared = chunk[1][0] if chunk else None
-    return Samples(np.asarray(image) if is_grey or not file else _colour_samples(image, file), declared)
+    return DeepPixels(np.asarray(image) if is_grey or not file else _colour_samples(image, file), declared)
 
 
-def to_eight_bits(samples: Samples, bit_depth: int | None) -> tuple[Image.Image, int | None]:
+def to_eight_bits(samples: DeepPixels, bit_depth: int | None) -> tuple[Image.Image, int | None]:
     """The picture, and the number of bits that was taken as its range."""
     values = samples.values
     colour = values[..., :3] if values.ndim == 3 else values

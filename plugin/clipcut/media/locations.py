@@ -6,11 +6,13 @@ import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 from clipcut.errors import PictureError
+from clipcut.media.files import open_source
+from clipcut.media.kinds import ARCHIVE_ENDINGS, VIDEO_ENDINGS
 from clipcut.store.layout import Schema
-from clipcut.support.paths import ARCHIVE_ENDINGS, VIDEO_ENDINGS, from_stored
+from clipcut.support.paths import from_stored
 
 if TYPE_CHECKING:
     from clipcut.media.pictures import Picture
@@ -44,16 +46,26 @@ class Location:
         part = f" at {self.time} s" if self.time is not None else f": {self.member}" if self.member else ""
         return self.path + part
 
+    def open(self) -> BinaryIO:
+        """The picture as a file. For a video's frame, that is a PNG."""
+        if self.member is not None:
+            from clipcut.media.archives import read_member
+
+            return io.BytesIO(read_member(self.path, self.member))
+        if self.time is None:
+            return open_source(self.path)
+        self.picture().image.save(file := io.BytesIO(), "PNG", compress_level=1)
+        file.seek(0)
+        return file
+
     def picture(self, side: int | None = None) -> "Picture":
-        from clipcut import archives  # here, so that a search does not load the decoders
-        from clipcut.media.pictures import open_picture
+        from clipcut.media.pictures import open_picture  # here, so that a search does not load the decoders
 
         if self.time is not None:
             from clipcut.media.videos import frame_at
 
             return frame_at(self.path, self.time)
-        source = self.path if self.member is None else io.BytesIO(archives.read_member(self.path, self.member))
-        return open_picture(source, side, self.bit_depth, self.member or "")
+        return open_picture(self.open(), side, self.bit_depth, self.member or self.path)
 
 
 def why_gone(path: str) -> str:

@@ -1,31 +1,33 @@
 """An image file to the RGB picture that a person sees."""
 
-import os
+import io
+import pickle
+import subprocess
+import sys
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext, suppress
+from collections.abc import Callable
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 from datetime import datetime
-from os import PathLike
 from typing import BinaryIO
 
+import pillow_heif
 from PIL import ExifTags, Image, UnidentifiedImageError
-from pillow_heif import register_heif_opener
 
-from clipcut.errors import PictureError, first_line
+from clipcut.errors import PictureError
 from clipcut.media.colours import declared_code_points, from_code_points, from_profile
 from clipcut.media.deep_pixels import deep_samples, to_eight_bits
-from clipcut.support.paths import RAW_ENDINGS
+from clipcut.media.files import unreadable
+from clipcut.media.kinds import RAW_ENDINGS
 
 MAX_PIXELS = 300_000_000
 _HEADER_BYTES = 16_384
 _OVERSAMPLING = 4  # reduced to twice the model's size, some photos' vectors had a cosine of only 0.98 to the true ones
 _ONE_AT_A_TIME_PIXELS = 40_000_000
 # Only these decoders run, whatever a file holds: others of Pillow's start outside programs.
-_FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "BMP", "GIF", "PPM", "AVIF", "HEIF")
+_FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "BMP", "GIF", "PPM", "AVIF")
 _TURNS = dict(zip(range(2, 9), map(Image.Transpose, (0, 3, 1, 5, 4, 6, 2)), strict=True))  # by EXIF orientation
 
-register_heif_opener()
 _large_picture = threading.Lock()
 
 
@@ -41,30 +43,57 @@ class Picture:
     """How many bits were taken as the range, where the file has more than eight."""
 
 
-def open_picture(
-    source: str | PathLike[str] | BinaryIO, side: int | None = None, bit_depth: int | None = None, name: str = ""
-) -> Picture:
-    """With `side`, a large picture may come back reduced, to a shorter side of at least four times that.
+def open_picture(file: BinaryIO, side: int | None = None, bit_depth: int | None = None, name: str = "") -> Picture:
+    """Decode a file, and close it. Only the ending of its `name` tells a camera RAW file from a TIFF.
 
-    `name` is that of an open file. Only its ending tells a camera RAW file from a TIFF.
+    With `side`, a large picture may come back reduced, to a shorter side of at least four times that.
     """
-    name = os.fspath(source) if isinstance(source, str | PathLike) else name
-    try:
-        with open(source, "rb") if isinstance(source, str | PathLike) else source as file, _own_pixel_limit():
-            if not (header := file.read(_HEADER_BYTES)):
-                raise PictureError("the file is empty")
+    with file:
+        try:
+            return _read(file, side, bit_depth, name)
+        except Image.DecompressionBombError:
             file.seek(0)
-            if name.lower().endswith(RAW_ENDINGS):
-                return _from_raw(file, side)
-            image = Image.open(file, formats=_FORMATS)
-            code_points = declared_code_points(header) if image.format in ("PNG", "HEIF", "AVIF") else None
-            return _decode(image, file, side, bit_depth, code_points)
-    except PictureError:
+            return _read_in_own_process(file.read(), side, bit_depth, name)
+
+
+def _read(file: BinaryIO, side: int | None, bit_depth: int | None, name: str) -> Picture:
+    try:
+        if not (header := file.read(_HEADER_BYTES)):
+            raise PictureError("the file is empty")
+        file.seek(0)
+        if name.lower().endswith(RAW_ENDINGS):
+            return _from_raw(file, side)
+        is_heif = pillow_heif.is_supported(header) and pillow_heif.get_file_mimetype(header) != "image/avif"
+        image = pillow_heif.HeifImageFile(file) if is_heif else Image.open(file, formats=_FORMATS)
+        code_points = declared_code_points(header) if image.format in ("PNG", "HEIF", "AVIF") else None
+        return _decode(image, file, side, bit_depth, code_points)
+    except (PictureError, Image.DecompressionBombError):
         raise
     except UnidentifiedImageError:
         raise PictureError("not an image in a supported format") from None
     except Exception as error:  # decoders raise nearly anything on a damaged file
-        raise PictureError(getattr(error, "strerror", None) or first_line(error)) from error
+        raise unreadable(error) from error
+
+
+def _read_in_own_process(data: bytes, *options: object) -> Picture:
+    """Real panoramas exceed Pillow's limit, and that can be lifted only for a whole process."""
+    command = [sys.executable, "-P", "-c", f"import {__name__} as pictures; pictures._serve()"]
+    with _large_picture:
+        done = subprocess.run(command, input=pickle.dumps((data, options)), capture_output=True)
+    if done.returncode:
+        raise PictureError(
+            done.stderr.decode(errors="replace").strip().rpartition("\n")[2] or "it is too large to decode"
+        )
+    return pickle.loads(done.stdout)
+
+
+def _serve() -> None:
+    Image.MAX_IMAGE_PIXELS = None
+    data, options = pickle.load(sys.stdin.buffer)
+    try:
+        pickle.dump(_read(io.BytesIO(data), *options), sys.stdout.buffer)
+    except PictureError as error:
+        sys.exit(str(error))
 
 
 def as_seen(image: Image.Image) -> Image.Image:
@@ -141,19 +170,3 @@ def _exif(read: Callable[[], Image.Exif]) -> tuple[object, str | None]:
         text = exif.get_ifd(ExifTags.IFD.Exif).get(ExifTags.Base.DateTimeOriginal) or exif[ExifTags.Base.DateTime]
         taken_at = datetime.strptime(text[:19], "%Y:%m:%d %H:%M:%S").isoformat()
     return orientation, taken_at
-
-
-_limit_lock, _limit_holders = threading.Lock(), list[int | None]()
-
-
-@contextmanager
-def _own_pixel_limit() -> Iterator[None]:
-    """Lift Pillow's limit, which real panoramas exceed. It is global, so the last reader to leave puts it back."""
-    with _limit_lock:
-        _limit_holders.append(Image.MAX_IMAGE_PIXELS)
-        Image.MAX_IMAGE_PIXELS = None
-    try:
-        yield
-    finally:
-        with _limit_lock:
-            Image.MAX_IMAGE_PIXELS = _limit_holders.pop()

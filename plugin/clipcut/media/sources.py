@@ -9,16 +9,11 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Literal
 
-from clipcut.errors import InputError
+from clipcut.errors import InputError, PictureError
+from clipcut.media.files import open_source
+from clipcut.media.kinds import ARCHIVE_ENDINGS, PICTURE_ENDINGS, VIDEO_ENDINGS, in_system_folder, is_system_name
 from clipcut.support import progress
-from clipcut.support.paths import (
-    ARCHIVE_ENDINGS,
-    PICTURE_ENDINGS,
-    VIDEO_ENDINGS,
-    in_system_folder,
-    is_system_name,
-    to_stored,
-)
+from clipcut.support.paths import to_stored
 
 VECTOR_ENDINGS = (".npy", ".parquet")
 _MEDIA_ENDINGS = PICTURE_ENDINGS + VIDEO_ENDINGS + ARCHIVE_ENDINGS
@@ -140,6 +135,6 @@ def _matches(pattern: str) -> list[str]:
 
 def _is_media(path: str) -> bool:
     if path.lower().endswith(".ts") and os.path.isfile(path):  # TypeScript and Qt's translations end like that too
-        with suppress(OSError), open(path, "rb") as file:
+        with suppress(OSError, PictureError), open_source(path) as file:
             return b"\0" in (start := file.read(1024)) or not start
     return path.lower().endswith(_MEDIA_ENDINGS)

@@ -1,7 +1,6 @@
 """Frames of a video file, as a player shows them. Times are seconds from its start."""
 
 import math
-import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -14,8 +13,9 @@ from av.container import InputContainer
 from av.sidedata.sidedata import Type as SideDataType
 from PIL import Image
 
-from clipcut.errors import PictureError, first_line
+from clipcut.errors import PictureError
 from clipcut.media.colours import from_code_points, is_beyond_srgb
+from clipcut.media.files import open_source, unreadable, version_of
 from clipcut.media.pictures import Picture
 
 _SLACK = 1e-4
@@ -86,7 +86,7 @@ def needs_correction(path: str) -> bool:
     try:
         with _opened(path) as video:
             first = next(video.frames(), None)
-            is_joined = video.may_be_joined and any(key.shift for key in _key_frames(path, os.stat(path).st_mtime_ns))
+            is_joined = video.may_be_joined and any(key.shift for key in _key_frames(path, version_of(path)))
             return is_joined or not first or first.is_mirrored_or_beyond_srgb()
     except PictureError:
         return True
@@ -141,7 +141,7 @@ class _Video:
 
     def seek(self, time: float) -> None:
         if self.may_be_joined:  # FFmpeg would search by a clock that repeats
-            keys = _key_frames(self._path, os.stat(self._path).st_mtime_ns)
+            keys = _key_frames(self._path, version_of(self._path))
             # One key frame early, since the first frames after a seek by bytes can have the wrong times.
             if earlier := [key for key in keys if key.time <= time + _SLACK][:-1]:
                 self._container.seek(earlier[-1].byte, unsupported_byte_offset=True)
@@ -180,7 +180,7 @@ class _Video:
 
 
 @lru_cache(maxsize=32)
-def _key_frames(path: str, version: int) -> list[_KeyFrame]:
+def _key_frames(path: str, version: object) -> list[_KeyFrame]:
     with _opened(path) as video:
         return list(video.key_frames())
 
@@ -190,11 +190,11 @@ def _opened(path: str) -> Iterator[_Video]:
     # No protocols: a playlist that is named like a video must not make FFmpeg open other files or hosts.
     options = {"protocol_whitelist": "none", "merge_pmt_versions": "1"}
     try:
-        with open(path, "rb") as file, av.open(file, "r", options=options) as container:
+        with open_source(path) as file, av.open(file, "r", options=options) as container:
             cover = av.stream.Disposition.attached_pic
             if not (streams := [each for each in container.streams.video if cover not in each.disposition]):
                 raise PictureError("the file has no video stream")
             streams[0].codec_context.thread_type = "AUTO"
             yield _Video(path, container, streams[0])
     except (av.FFmpegError, OSError) as error:
-        raise PictureError(error.strerror or first_line(error)) from error
+        raise unreadable(error) from error

@@ -21,7 +21,7 @@ from clipcut.support import progress
 from clipcut.support.files import write_file
 from clipcut.support.paths import PathFinder
 from clipcut.support.table_values import answer_in
-from clipcut.support.tables import PATH_COLUMNS, Row, explained, number, read_rows
+from clipcut.support.tables import PATH_COLUMNS, Row, errors_at, number_in, read_rows
 
 COLUMNS = ("prompt", "matches", *PLACE_FIELDS, "id", "digest", "set_aside")
 _ANSWER_COLUMNS = ("matches", "match", "answer", "label")
@@ -37,9 +37,9 @@ class LabelImport:
     """The reason for each line that was not imported."""
 
 
-@progress.shown("Exporting labels")
+@progress.step("Exporting labels")
 def export_labels(searcher: Searcher, path: str | PathLike[str], *, prompt: str | None = None) -> int:
-    """Write a collection's saved labels, for one `prompt` or all, to the CSV file `path`. Returns how many.
+    """Write the labels saved for `searcher`, for one `prompt` or all, to the CSV file `path`. Returns how many.
 
     Labels whose picture changed or is gone are written too, as set aside. Raises InputError for vectors in memory.
     """
@@ -51,9 +51,9 @@ def export_labels(searcher: Searcher, path: str | PathLike[str], *, prompt: str 
     return len(records)
 
 
-@progress.shown("Importing labels")
+@progress.step("Importing labels")
 def import_labels(searcher: Searcher, path: str | PathLike[str], *, prompt: str | None = None) -> LabelImport:
-    """Save the labels in the CSV file `path` for a collection's rows, and return what was and was not imported.
+    """Save the labels in the CSV file `path` for the rows of `searcher`, and return what was and was not imported.
 
     `prompt` is for a file without that column; of a file with it, it takes only those lines. Raises InputError, and
     imports nothing, if a line is unclear or none names a row.
@@ -62,7 +62,7 @@ def import_labels(searcher: Searcher, path: str | PathLike[str], *, prompt: str 
     finder, answers, skipped = _RowFinder(rows, table.absolute().parent), dict[tuple[str, int], bool](), {}
     for line, cells in read_rows(table, (*PATH_COLUMNS, "id")):
         where, row = f"{table}, line {line}", {name: from_inert(cell) for name, cell in cells.items()}
-        with explained(where):
+        with errors_at(where):
             name, matches = _prompt_of(row, prompt), _answer_of(row)
             if matches is None or (prompt and name != prompt_key(prompt)):
                 continue
@@ -82,9 +82,9 @@ def import_labels(searcher: Searcher, path: str | PathLike[str], *, prompt: str 
 
 def _saved_labels(searcher: Searcher) -> tuple[Rows, SavedLabels]:
     selection = searcher.select()
-    if selection.place is None:
+    if (place := selection.scope.place) is None:
         raise InputError("Vectors in memory have no saved labels. Open a collection.")
-    return selection.rows, SavedLabels(selection.rows, selection.place)
+    return selection.rows, SavedLabels(selection.rows, place)
 
 
 def _record(entry: Entry, is_set_aside: bool) -> dict[str, Any]:
@@ -130,7 +130,7 @@ class _RowFinder:
 
     def find(self, row: Row) -> list[int] | str:
         """The positions of the rows that a line is about, or the reason why there are none."""
-        digest, time = row.get("digest"), number(row, "time") if row.get("time") else None
+        digest, time = row.get("digest"), number_in(row, "time") if row.get("time") else None
         named = self._named(row, time)
         if digest and all(self._fields[at].get(DIGEST_FIELD) for at in named):
             same = [at for at in named if self._fields[at][DIGEST_FIELD] == digest]

@@ -8,10 +8,9 @@ from matplotlib.backend_bases import FigureCanvasBase
 from matplotlib.figure import Figure
 
 from clipcut.errors import InputError
-from clipcut.search.membership import without_top
 from clipcut.search.result import SearchResult
 from clipcut.support.files import writing
-from clipcut.support.paths import printable
+from clipcut.support.text import printable
 
 BINS = 100
 HIT_COLOUR, REST_COLOUR, CUT_COLOUR = "#7cc4b4", "#d3d8de", "#c2352b"
@@ -23,9 +22,12 @@ def check_plot_name(path: str | PathLike[str]) -> None:
 
 
 def save_plot(result: SearchResult, path: str | PathLike[str]) -> None:
-    """Draw the distances, the fitted curves and the threshold, as in the paper's figure 5."""
+    """Draw the distances, fitted curves and threshold of `result` into `path`, as in the paper's figure 5.
+
+    Raises InputError unless the path's ending is a picture format, and OSError if it cannot be written.
+    """
     check_plot_name(path)
-    result = without_top(result)
+    result = result.without_top()
     cutoff, distances = result.cutoff, result.fitted_distances
     figure = Figure(figsize=(9, 4.8), layout="constrained")
     axes = figure.subplots()

@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
-from clipcut.support.paths import printable
+from clipcut.support.text import printable
 
 Records = Sequence[Mapping[str, Any]]
 

@@ -1,23 +1,22 @@
 """A result as one HTML file that needs nothing else."""
 
-from concurrent.futures import ThreadPoolExecutor
 from os import PathLike
 
 import numpy as np
 
 from clipcut.errors import PictureError
 from clipcut.output import view
-from clipcut.search.membership import without_top
 from clipcut.search.result import SearchResult
 from clipcut.support import progress
 from clipcut.support.files import write_file
+from clipcut.support.threads import in_order
 
 _AT_THE_CUT, _SPREAD, _SIDE = 24, 96, 280
 
 
 def save_report(result: SearchResult, path: str | PathLike[str]) -> None:
-    """It holds at most 144 thumbnails, about 3 MB, however many hits there are."""
-    result = without_top(result)
+    """Write `result` to the HTML file `path`, with at most 144 thumbnails (3 MB). Raises OSError if that fails."""
+    result = result.without_top()
     hits = result.positions
     lists = {
         "inside": hits[::-1][:_AT_THE_CUT],
@@ -32,7 +31,7 @@ def save_report(result: SearchResult, path: str | PathLike[str]) -> None:
             return "data:,"  # the page then says that the picture is missing
 
     shown = np.unique(np.concatenate(list(lists.values())))
-    with progress.step("Making thumbnails"), ThreadPoolExecutor(4) as pool:
-        images = dict(zip(map(str, result.rows.keys[shown].tolist()), pool.map(data_url, shown), strict=True))
+    with progress.step("Making thumbnails"):
+        images = dict(zip(map(str, result.keys[shown].tolist()), in_order(data_url, shown), strict=True))
     cards = {name: view.cards(result, positions) for name, positions in lists.items()}
     write_file(path, view.render(report={"state": view.state(result), "lists": cards, "images": images}).encode())

@@ -7,9 +7,8 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import clipcut
 from clipcut.errors import InputError
-from clipcut.media import archives
+from clipcut.media.files import version_of
 from clipcut.media.locations import Location, why_gone
 from clipcut.output.formats import overview
 from clipcut.output.records import to_json
@@ -17,7 +16,8 @@ from clipcut.search.result import SearchResult
 from clipcut.search.saved_cutoff import SavedCutoff
 from clipcut.support import progress
 from clipcut.support.files import check_writable, clear_unfinished, filling, write_file
-from clipcut.support.tables import check_format, explained, read_json
+from clipcut.support.tables import check_format, errors_at, read_json
+from clipcut.support.version import __version__
 
 if TYPE_CHECKING:
     from clipcut.labels.certification import Certificate
@@ -32,7 +32,7 @@ def manifest(result: SearchResult, certificate: "Certificate | None" = None) -> 
     return {
         "format": FORMAT,
         "version": VERSION,
-        "clipcut": clipcut.__version__,
+        "clipcut": __version__,
         "made": made,
         "as_of": result.as_of,
         **overview(result),
@@ -47,7 +47,7 @@ def read_manifest(folder: Path) -> dict[str, Any] | None:
     document = read_json(path := folder / MANIFEST)
     if not isinstance(document, dict) or document.get("format") != FORMAT:
         return None
-    with explained(f"Cannot read {path}"):
+    with errors_at(f"Cannot read {path}"):
         check_format(document, FORMAT, VERSION)
         files = document.get("files")
         if not isinstance(files, list) or not all(isinstance(each, dict) and "file" in each for each in files):
@@ -61,7 +61,7 @@ def check_target(folder: Path) -> None:
     check_writable(folder)
 
 
-@progress.shown("Exporting the set")
+@progress.step("Exporting the set")
 def export_set(
     result: SearchResult,
     folder: str | os.PathLike[str],
@@ -69,18 +69,21 @@ def export_set(
     link: bool = False,
     certificate: "Certificate | None" = None,
 ) -> Path:
-    """Copy or link the hits' pictures into `folder`, and return the manifest's path.
+    """Copy the pictures of `result` into `folder`, and return the manifest's path.
+
+    `link` makes symbolic links, and a `certificate` goes into the manifest. Raises InputError if the folder holds a
+    set already or a hit's file is gone, and PictureError if one cannot be read.
 
     Subfolders are kept, and nothing that exists is overwritten. Video frames and archives' members become files.
     What an interrupted export left in the folder is removed first.
     """
     root = Path(folder).resolve()
     check_target(root)
-    hits = list(result.iter_hits(Location.field_names(result.rows.layout.schema)))
+    hits = list(result.iter_hits(Location.field_names(result.layout.schema)))
     if any("path" not in hit.fields for hit in hits):
         raise InputError("These rows have no `path` field, so there are no pictures to export.")
     locations = [Location.of(hit.fields) for hit in hits]
-    if missing := [path for path in dict.fromkeys(each.path for each in locations) if not os.path.isfile(path)]:
+    if missing := [path for path in dict.fromkeys(each.path for each in locations) if not version_of(path)]:
         raise InputError(f"{len(missing):,} of the hits' files are gone. {why_gone(missing[0])}")
     clear_unfinished(root)
     names = _free_names(root, locations)
@@ -100,15 +103,9 @@ def export_set(
 def _write_picture(location: Location, path: str, link: bool) -> None:
     if link and location.member is None and location.time is None:
         os.symlink(os.path.abspath(location.path), path)
-        return
-    with open(path, "xb") as file:
-        if location.time is not None:
-            location.picture().image.save(file, "PNG", compress_level=1)
-        elif location.member is not None:
-            file.write(archives.read_member(location.path, location.member))
-        else:
-            with open(location.path, "rb", buffering=0) as source:
-                shutil.copyfileobj(source, file)
+    else:
+        with location.open() as source, open(path, "xb") as file:
+            shutil.copyfileobj(source, file)
 
 
 def _free_names(root: Path, locations: Sequence[Location]) -> list[str]:

@@ -13,7 +13,7 @@ from clipcut.media.locations import Location
 from clipcut.output.formats import summary
 from clipcut.search.result import SearchResult
 from clipcut.support.arrays import Ints
-from clipcut.support.paths import printable
+from clipcut.support.text import printable
 
 _BARS, _STEPS_A_BAR = 100, 10
 _TEMPLATES = Environment(loader=PackageLoader("clipcut.output", "page"), autoescape=True)
@@ -62,9 +62,7 @@ def beyond_cut(result: SearchResult, count: int) -> Ints:
 
 def cards(result: SearchResult, positions: Ints) -> list[dict[str, Any]]:
     found = []
-    for hit in result.hits_at(
-        positions, result.rows.fields(positions, Location.field_names(result.rows.layout.schema))
-    ):
+    for hit in result.hits_at(positions, result.fields(positions, Location.field_names(result.layout.schema))):
         name = printable(str(Location.of(hit.fields) if isinstance(hit.fields.get("path"), str) else hit.id))
         # The id as text, since JavaScript would round a 63-bit number.
         found.append({"id": str(hit.id), "name": name, "distance": hit.distance, "probability": hit.probability})
@@ -73,7 +71,7 @@ def cards(result: SearchResult, positions: Ints) -> list[dict[str, Any]]:
 
 def thumbnail(result: SearchResult, position: int, side: int) -> bytes:
     """A JPEG made from the decoded picture, so that no other file's bytes can ever be passed on."""
-    (fields,) = result.rows.fields(np.array([position]), Location.field_names(result.rows.layout.schema))
+    (fields,) = result.fields(np.array([position]), Location.field_names(result.layout.schema))
     image = Location.of(fields).picture(side // 6).image
     image.thumbnail((side, side), Image.Resampling.BICUBIC)
     return as_jpeg(image)

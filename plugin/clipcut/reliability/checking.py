@@ -10,8 +10,9 @@ import numpy as np
 from PIL import Image
 
 from clipcut.errors import InputError
+from clipcut.reliability.components.component import Component
 from clipcut.reliability.components.external import ImportedPredictions
-from clipcut.reliability.components.loading import Component, component_for
+from clipcut.reliability.components.loading import component_for
 from clipcut.reliability.components.predictions import predict_all
 from clipcut.reliability.degradation.study import Study
 from clipcut.reliability.inputs.detections import Detection
@@ -19,7 +20,7 @@ from clipcut.reliability.inputs.images import Images, originals_of
 from clipcut.reliability.requirements.generation import Requirement
 from clipcut.reliability.requirements.names import class_key
 from clipcut.reliability.settings import DEFAULTS, Settings
-from clipcut.reliability.verdicts.measurements import Evidence
+from clipcut.reliability.verdicts.measurements import Measurements
 from clipcut.reliability.verdicts.outcome import Outcome
 
 _STRICT_SCORES = 5
@@ -35,12 +36,21 @@ def check(
     settings: Settings = DEFAULTS,
     cache_key: str | None = None,
 ) -> Outcome:
-    """Judge a component on a search's hits, an exported set, a folder or a list of files.
+    """Judge a component on degraded copies of images, and return the verdict on each requirement.
 
-    `component` is a function of a PIL image, "module:function", the name of a Hugging Face detector or a timm
-    classifier, or what `read_predictions` returns. `rename` maps labels of the component and the annotations to the
-    requirements' classes. A function's answers are kept for later runs only under a `cache_key`, which names its
-    version.
+    Args:
+        requirements: From `generate`, all on one task.
+        images: A search's result, an exported set, a folder or a list of files.
+        component: A function of a PIL image, "module:function", the name of a Hugging Face detector or a timm
+            classifier, or what `read_predictions` returns.
+        annotations: The ground truth, for requirements of the kind "cp".
+        rename: Maps labels of the component and of the annotations to the requirements' classes.
+        settings: How to sample and judge.
+        cache_key: Names a function's version. Only with it are its answers kept for later runs.
+
+    Raises:
+        InputError: The images, the annotations and the requirements do not fit together.
+        ComponentError: The component cannot be loaded, fails, or gives an answer that cannot be read.
     """
     study = Study.of(requirements, *originals_of(images, settings.group_by), annotations, settings)
     names = {class_key(old): new for old, new in (rename or {}).items()}
@@ -61,7 +71,7 @@ def check(
         found = model.on(pool, study.task, settings.min_score)
     found = {copy: renamed(each) for copy, each in found.items()}
     scores = np.linspace(settings.min_score, 1, _STRICT_SCORES if settings.strict else 1, endpoint=False).tolist()
-    outcome = Evidence(study, pool, found, truth, scores).outcome(model.name)
+    outcome = Measurements(study, pool, found, truth, scores).outcome(model.name)
     given = {each.label for detections in found.values() for each in detections}
     notes = _unknown_classes(study.classes, given, "The component never says")
     if truth:

@@ -13,21 +13,21 @@ from PIL import Image, ImageDraw
 from clipcut.errors import InputError
 from clipcut.output import view
 from clipcut.output.plots import CUT_COLOUR, REST_COLOUR
-from clipcut.reliability.degradation.pool import Workshop
+from clipcut.reliability.degradation.pool import Degrader
 from clipcut.reliability.inputs import masks
 from clipcut.reliability.inputs.detections import Detection
 from clipcut.reliability.requirements.names import class_key
 from clipcut.reliability.verdicts.outcome import Curve, Example, Outcome
 from clipcut.support import progress
 from clipcut.support.files import write_file
-from clipcut.support.paths import printable
+from clipcut.support.text import printable
 
 _SIDE, _PLOTS_A_ROW = 420, 4
 _LINE_COLOURS, _WANTED, _OTHER = ("#14705c", "#3b6ea5"), "#00e5a0", "#ffd23f"
 
 
 def save_report(outcome: Outcome, path: str | PathLike[str]) -> None:
-    """The verdicts, each metric against visual change, and the worst pairs."""
+    """Write the verdicts, curves and worst pairs of `outcome` to the HTML file `path`. Raises OSError if that fails."""
     with progress.step("Writing the report"):
         sections = [
             {
@@ -70,12 +70,12 @@ def _pair(example: Example, outcome: Outcome) -> dict[str, Any]:
     classes = {class_key(part.requirement.label) for part in outcome.parts if part.requirement.label}
     has_boxes = example.requirement.task in ("detection", "segmentation")
     try:
-        workshop = Workshop(example.original, example.copy.digest)
+        degrader = Degrader(example.original, example.copy.digest)
     except InputError:
-        workshop = None  # the page then shows the labels alone
+        degrader = None  # the page then shows the labels alone
     sides = []
     for scale, detections in ((None, example.reference), (example.copy.scale, example.found)):
-        image = Image.fromarray(workshop.make(scale, example.copy.parameters)) if workshop else None
+        image = Image.fromarray(degrader.make(scale, example.copy.parameters)) if degrader else None
         url = image and view.data_url(view.as_jpeg(_marked(image, detections if has_boxes else (), classes)), "jpeg")
         labels = [each.label for each in detections]
         said = ", ".join(f"{labels.count(each)} {each}" if has_boxes else each for each in dict.fromkeys(labels))

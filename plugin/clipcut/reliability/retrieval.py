@@ -1,6 +1,5 @@
 """clipcut's own search as the component: for one prompt, it is a yes-or-no classifier of a whole collection."""
 
-import base64
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -12,23 +11,21 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from clipcut.encoder import Encoder
+from clipcut.encoder import Encoder, encoder_for, parse_model
 from clipcut.errors import InputError
-from clipcut.reliability.components.loading import Component
-from clipcut.reliability.components.predictions import answers
-from clipcut.reliability.degradation.pool import Copy, Pool, Scale
+from clipcut.reliability.components.component import Component
+from clipcut.reliability.components.predictions import run_component
+from clipcut.reliability.degradation.pool import Copy, Degradation, Pool, cache_about_copies
 from clipcut.reliability.degradation.study import Study
 from clipcut.reliability.inputs.detections import Detection
 from clipcut.reliability.inputs.images import originals_at
-from clipcut.reliability.journal import Journal
 from clipcut.reliability.requirements.generation import Requirement
 from clipcut.reliability.requirements.names import class_key
 from clipcut.reliability.settings import DEFAULTS, Settings
 from clipcut.reliability.verdicts.bootstrap import Comparison, Part
-from clipcut.reliability.verdicts.measurements import Evidence
+from clipcut.reliability.verdicts.measurements import Measurements
 from clipcut.reliability.verdicts.metrics import ratio
 from clipcut.reliability.verdicts.outcome import Outcome
-from clipcut.search.queries import required_encoder
 from clipcut.searcher import Searcher
 from clipcut.support.arrays import Bools, Floats
 
@@ -52,15 +49,15 @@ def check_retrieval(
     label: str | None = None,
     settings: Settings = DEFAULTS,
 ) -> Outcome:
-    """Degrade every row's image, and judge the hits with the cutoff frozen and refitted, and the ranking's AP.
+    """Degrade every row's image, and return verdicts on the search for `prompt`: frozen, refitted, and its ranking.
 
-    `requirements` are those of classification, whose thresholds are borrowed. `label` is what the annotations call a
-    match, by default the prompt.
+    `requirements` are those of classification, whose thresholds are borrowed. `searcher`, `method` and `filter` make
+    the search. `label` is what the `annotations` call a match, by default the prompt. `settings` are as for `check`.
+    Raises InputError as `check` does, and what `Searcher.search` raises.
     """
     if any(each.task != "classification" for each in requirements):
         raise InputError("Retrieval borrows the thresholds of classification. Use --task classification.")
-    selection, label = searcher.select(filter), label or prompt
-    (clean,) = selection.search([prompt], method)
+    clean, label = searcher.search(prompt, method=method, filter=filter, output_fields=()), label or prompt
     originals = originals_at(clean, np.flatnonzero(np.isfinite(clean.distances)), settings.group_by)
     if not originals:
         raise InputError("There are no rows to degrade.")
@@ -74,24 +71,24 @@ def check_retrieval(
         [Detection(label, box=_WHOLE_IMAGE)] * any(class_key(one.label) == class_key(label) for one in each)
         for each in study.truth(pool) or ()
     ]
-    vectors = _embedded(pool, required_encoder(selection.model, selection.rows.layout), settings.fresh)
+    vectors = _embedded(pool, encoder_for(parse_model(str(clean.model))), settings.fresh)
     query = np.asarray(clean.cutoff.vector, np.float64)
     found = {copy: [Detection(label, float(vector @ query), _WHOLE_IMAGE)] for copy, vector in vectors.items()}
-    evidence = Evidence(study, pool, found, truth, [1 - clean.cutoff.threshold])
+    measurements = Measurements(study, pool, found, truth, [1 - clean.cutoff.threshold])
     refits: dict[Requirement, _Refit] = {}
 
     def compare(requirement: Requirement) -> Comparison:
-        comparison = evidence.comparison(requirement)
+        comparison = measurements.comparison(requirement)
         if requirement.subtask != "refitted":
             return comparison
-        matches = np.array([bool(each) for each in evidence.references[requirement.kind]])
+        matches = np.array([bool(each) for each in measurements.references[requirement.kind]])
         baseline, refits[requirement] = (
             _Refit(np.array([vectors[copy] for copy in copies]), matches, prompt, method, str(clean.model))
             for copies in _collections(pool, requirement)
         )
         return replace(comparison, baseline=baseline, degraded=refits[requirement])
 
-    outcome = evidence.outcome(f"the search for {prompt!r}", compare)
+    outcome = measurements.outcome(f"the search for {prompt!r}", compare)
     notes = [] if clean.ids else [f"The search finds nothing on the clean images. {clean.cutoff.reason}"]
     for at in range(0, len(outcome.parts), 3):
         frozen, refitted, ranking = outcome.parts[at : at + 3]
@@ -106,7 +103,7 @@ def _borrowed(requirement: Requirement, label: str) -> list[Requirement]:
 
 def _collections(pool: Pool, requirement: Requirement) -> tuple[list[Copy], list[Copy]]:
     """The baseline's and the degraded one. Where an image has no copy, the original keeps the collection's make-up."""
-    scale, is_pp = Scale.of(requirement), requirement.kind == "pp"
+    scale, is_pp = Degradation.of(requirement), requirement.kind == "pp"
     easy = [((is_pp and pool.barely_changed(each, scale)) or [each.unchanged])[0] for each in pool.subjects]
     return easy, [(each.copies_within(scale, requirement.threshold) or [each.unchanged])[0] for each in pool.subjects]
 
@@ -144,12 +141,12 @@ class _ImageTower(Component):
 
 def _embedded(pool: Pool, encoder: Encoder, fresh: bool) -> dict[Copy, Floats]:
     owners = pool.owners()
-    with closing(Journal("vectors", encoder.identity)) as journal:
-        saved = ((copy, None if fresh else journal.get(copy)) for copy in owners)
-        vectors = {copy: np.frombuffer(base64.b64decode(text), np.float32) for copy, text in saved if text}
+    with closing(cache_about_copies("vectors", encoder.identity)) as cached:
+        saved = ((copy, None if fresh else cached.get(copy)) for copy in owners)
+        vectors = {copy: np.frombuffer(data, np.float32) for copy, data in saved if data}
         if missing := [copy for copy in owners if copy not in vectors]:
-            for copy, vector in answers("Embedding", missing, owners, _ImageTower(encoder)):
-                journal.put(copy, base64.b64encode(vector.tobytes()).decode())
+            for copy, vector in run_component("Embedding", missing, owners, _ImageTower(encoder)):
+                cached.put(copy, vector.tobytes())
                 vectors[copy] = vector
     return vectors
 

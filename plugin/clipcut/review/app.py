@@ -18,9 +18,7 @@ from clipcut.output.formats import FORMATS
 from clipcut.output.records import to_json
 from clipcut.output.sets import export_set
 from clipcut.review.session import Session
-from clipcut.search.result import SearchResult
 from clipcut.search.saved_cutoff import SavedCutoff
-from clipcut.search.selection import with_fields
 from clipcut.searcher import Searcher
 
 Text = Annotated[str, Body(embed=True)]
@@ -34,13 +32,13 @@ _HEADERS = {
 }
 
 
-def create_app(searcher: Searcher, start: SearchResult) -> FastAPI:
-    """Further searches keep the filter of `start`."""
+def create_app(searcher: Searcher, session: Session) -> FastAPI:
+    """Further searches keep the filter of the first `session`."""
     app = FastAPI(openapi_url=None)
     app.middleware("http")(_only_from_this_page)
     for kind in (ClipcutError, OSError):
         app.add_exception_handler(kind, _explain)
-    session, lock = Session(start), threading.Lock()
+    lock = threading.Lock()
 
     @contextmanager
     def current(search: str) -> Iterator[Session]:
@@ -67,7 +65,7 @@ def create_app(searcher: Searcher, start: SearchResult) -> FastAPI:
     def new_search(prompt: Text) -> dict[str, Any]:
         nonlocal session
         with lock:
-            session = Session(searcher.search(prompt, filter=start.filter, output_fields=()))
+            session = Session(searcher.select(session.result.filter), prompt)
             return session.state()
 
     @app.post("/api/threshold")
@@ -96,7 +94,7 @@ def create_app(searcher: Searcher, start: SearchResult) -> FastAPI:
             data = (
                 to_json(SavedCutoff.of(result).document())
                 if format == "cutoff"
-                else FORMATS[format](with_fields(result, None))
+                else FORMATS[format](result.with_fields(None))
             )
         return Response(data, media_type="application/octet-stream")
 

@@ -10,8 +10,7 @@ from clipcut.errors import InputError
 from clipcut.labels.certification import Certificate, Certification
 from clipcut.labels.refinement import Refinement
 from clipcut.output import view
-from clipcut.search.membership import recut
-from clipcut.search.result import SearchResult
+from clipcut.search.selection import Selection
 from clipcut.support.arrays import Ints
 
 PAGE_ROWS = 96
@@ -19,10 +18,11 @@ _AT_THE_CUT, _TO_TEACH = 24, 4
 
 
 class Session:
-    def __init__(self, start: SearchResult) -> None:
+    def __init__(self, selection: Selection, prompt: str) -> None:
         self.name = secrets.token_hex(8)
-        self._refinement = Refinement(start)
+        self._refinement = Refinement(selection, prompt)
         self._refit()
+        selection.rows.release()
 
     @property
     def certificate(self) -> Certificate | None:
@@ -40,7 +40,7 @@ class Session:
 
     def move_cut(self, threshold: float | None) -> None:
         """None goes back to the fitted cut. A certificate holds for one set of hits, so it starts again."""
-        moved = None if threshold is None else recut(self._fitted, threshold, "You placed this cut.")
+        moved = None if threshold is None else self._fitted.recut(threshold, "You placed this cut.")
         self.result = moved or self._fitted
         self._certification: Certification | None = None
 
@@ -55,7 +55,7 @@ class Session:
         return [card | {"label": label} for card, label in zip(view.cards(self.result, positions), labels, strict=True)]
 
     def position_of(self, id: str) -> int:
-        keys = self.result.rows.keys
+        keys = self.result.keys
         is_number = keys.dtype != object and re.fullmatch(r"-?[0-9]{1,19}", id)
         found = np.flatnonzero(keys == (int(id) if is_number else id))
         if not len(found):

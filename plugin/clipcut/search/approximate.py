@@ -1,4 +1,4 @@
-"""A search that never reads all of a huge collection."""
+"""A scan that never reads all of a huge collection."""
 
 from dataclasses import replace
 
@@ -7,33 +7,23 @@ import numpy as np
 from clipcut.encoder import ModelName
 from clipcut.search.passes import find_cutoffs
 from clipcut.search.queries import Query, describe, prepare
-from clipcut.search.result import Approximation, SearchResult, Term
-from clipcut.search.selection import Selection
-from clipcut.store.server.reader import Reader
-from clipcut.store.server.sampling import SAMPLE_ROWS, Sample
+from clipcut.search.scan import Approximation, Scan, Scope, Term, scan_of
+from clipcut.store.protocol import Rows, RowSample
 
 
-def search_approximately(
-    reader: Reader, model: ModelName | None, place: str, query: Query, method: str, prefer: str
-) -> SearchResult | None:
-    """None for a selection so small that a sample would save nothing."""
-    total = reader.count()
-    if total < 3 * SAMPLE_ROWS:
-        return None
-    prepared, sample = prepare(query, method, model, reader.layout), Sample(reader, total)
-    stand_in = sample.stand_in(prepared.vector)
+def scan_sample(
+    sample: RowSample, scope: Scope, model: ModelName | None, query: Query, method: str, prefer: str
+) -> tuple[Scan, Rows]:
+    """Fit on the sample. The scan, and the rows that come with it, hold only what a range search then finds."""
+    prepared = prepare(query, method, model, scope.layout)
+    stand_in, keys_read = sample.stand_in(prepared.vector)
     ((cutoff, fitted),) = find_cutoffs(stand_in, [prepared], prefer)
     assert cutoff.vector is not None
     rows, distances, recall = sample.within(cutoff.vector, cutoff.threshold)
     if cutoff.estimates:
-        cutoff = replace(cutoff, estimates=cutoff.estimates.scaled(total / len(fitted)))
+        cutoff = replace(cutoff, estimates=cutoff.estimates.scaled(sample.total / len(fitted)))
     if cutoff.status == "no_match" and len(distances):
         cutoff = replace(cutoff, status="unsure", reason="The sample holds no match, but these rows are nearer still.")
-    return replace(
-        Selection(rows, model, reader.filter, reader.partitions, place=place).result(
-            [Term("query", describe(query), cutoff, distances)]
-        ),
-        scanned=len(np.union1d(stand_in.real_keys, rows.keys)),
-        total=total,
-        approximation=Approximation(len(sample.keys), recall, fitted),
-    )
+    scan = scan_of(scope, rows.keys, [Term("query", describe(query), cutoff, distances)])
+    approximation, scanned = Approximation(len(sample.keys), recall, fitted), len(np.union1d(keys_read, rows.keys))
+    return replace(scan, scanned=scanned, total=sample.total, approximation=approximation), rows

@@ -15,7 +15,7 @@ _ROUNDING = 2e-6  # what a distance computed in float32 can be off by
 _SETTLED_ROWS = 4096
 
 
-@progress.shown("Searching")
+@progress.step("Searching")
 def find_cutoffs(rows: Rows, methods: Sequence[Method], prefer: str) -> list[tuple[Cutoff, Floats]]:
     """Each method's cutoff, with every row's distance to its vector."""
     distances = list(rows.distances(np.array([method.vector for method in methods])))

@@ -1,11 +1,12 @@
 """What a user may search for, turned into vectors."""
 
 import hashlib
+import io
 import logging
+import os
 from collections.abc import Sequence
 from functools import lru_cache
 from os import PathLike
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
@@ -19,6 +20,8 @@ from clipcut.cutoff.ranking import Method
 from clipcut.defaults import FAST_MODEL
 from clipcut.encoder import TEMPLATES, Encoder, ModelName, encoder_for
 from clipcut.errors import InputError, ModelError, PictureError
+from clipcut.media.files import open_source
+from clipcut.media.locations import Location
 from clipcut.search.prompts import check_meaning
 from clipcut.store.layout import Layout
 from clipcut.support.arrays import Floats, unit
@@ -68,7 +71,8 @@ def describe(query: Query) -> str:
         return query
     digest = hashlib.sha256()
     for each in _pictures(query) or [np.asarray(query, dtype=np.float32)]:
-        digest.update(Path(each).read_bytes() if isinstance(each, PathLike) else each.tobytes())
+        with open_source(os.fspath(each)) if isinstance(each, PathLike) else io.BytesIO(each.tobytes()) as file:
+            digest.update(file.read())
     return f"<{'image' if _pictures(query) else 'vector'} {digest.hexdigest()[:12]}>"
 
 
@@ -115,10 +119,10 @@ def check_dimension(model: ModelName | None, dimension: int | None, layout: Layo
 
 
 def _picture_vector(query: "PathLike[str] | Image", encoder: Encoder) -> Floats:
-    from clipcut.media.pictures import as_seen, open_picture
+    from clipcut.media.pictures import as_seen
 
     try:
-        image = open_picture(query).image if isinstance(query, PathLike) else as_seen(query)
+        image = Location(os.fspath(query)).picture().image if isinstance(query, PathLike) else as_seen(query)
     except PictureError as error:
         raise PictureError(f"Cannot read the example image {query!s}: {error}.") from error
     tower = encoder.image_tower

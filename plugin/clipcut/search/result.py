@@ -1,24 +1,29 @@
 """What a search returns."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
-from datetime import datetime
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
-from clipcut.cutoff.result import Cutoff, Estimates, Status
-from clipcut.store.protocol import Key, Rows
-from clipcut.support.arrays import Bools, Floats, Ints
-
-Role = Literal["query", "and", "or", "not", "versus"]
+from clipcut.cutoff.auto.assessment import Assessment
+from clipcut.cutoff.result import Estimates, Status
+from clipcut.media.locations import PLACE_FIELDS
+from clipcut.search.membership import Members, Thinning, members_of
+from clipcut.search.scan import Scan, fields_of
+from clipcut.store.layout import Schema
+from clipcut.store.protocol import Key, RowReader
+from clipcut.support.arrays import Floats, Ints
+from clipcut.support.text import listed
 
 _HITS_A_FETCH = 16_384
 
 
 @dataclass(frozen=True, slots=True)
 class Hit:
+    """One row of a result: its id, its cosine distance to the cutoff's vector, and the fields that were asked for."""
+
     id: Key
     distance: float
     fields: Mapping[str, Any]
@@ -28,99 +33,24 @@ class Hit:
     """False only in a search with `top`, for a row on the far side of the cut."""
 
 
-@dataclass(frozen=True, eq=False)
-class Term:
-    """One part of a query, with its own cutoff and every row's distance to that."""
-
-    role: Role
-    prompt: str | None
-    cutoff: Cutoff
-    distances: Floats = field(repr=False)
-
-    def probabilities(self) -> Floats | None:
-        if self.role == "versus":
-            return 1.0 * (self.distances <= self.cutoff.threshold)
-        return self.cutoff.fit.probability(self.distances) if self.cutoff.fit else None
-
-
-@dataclass(frozen=True)
-class Changes:
-    """The ids that were added to, or taken from, the rows within the cutoffs."""
-
-    labelled_in: tuple[Key, ...] = ()
-    labelled_out: tuple[Key, ...] = ()
-    duplicates: tuple[Key, ...] = ()
-    capped: tuple[Key, ...] = ()
-
-
-@dataclass(frozen=True, eq=False)
-class Approximation:
-    """`recall` is the share of the sample's hits that the range search found; None if the sample has none."""
-
-    sample_rows: int
-    recall: float | None
-    distances: Floats = field(repr=False)
-
-
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class SearchResult:
+class SearchResult(Scan, Members):
     """The rows within `cutoff`, nearest first, as combined with any further `terms` and altered by `changes`.
 
-    Of the `total` rows that the filter and partitions admit, `scanned` were compared with the query, and `left_out`
-    hold a zero or NaN vector. The two add up to `total` unless the search was approximate.
+    It is plain data. Only `fields`, `vectors` and `iter_hits` go back to the collection, which must still be open.
     """
 
-    prompt: str | None
-    model: str | None
-    model_identity: str | None
-    place: str | None
-    """Names the collection among all others, for its labels. None for vectors in memory."""
-    filter: str
-    partitions: tuple[str, ...]
-    as_of: datetime | None
-    """When the snapshot that was searched was taken. None for a search of the collection itself."""
-    cutoff: Cutoff
-    terms: tuple[Term, ...]
-    scanned: int
-    total: int
-    left_out: int
-    rows: Rows
-    distances: Floats
-    """The distance to `cutoff.vector` of each of `rows.keys`; not finite for a row that was left out."""
-    positions: Ints = field(default_factory=lambda: np.zeros(0, dtype=np.intp))
-    """Where the hits lie in `rows.keys` and `distances`."""
-    labels: Mapping[int, bool] = field(default_factory=dict)
-    """The labels that tuned the cutoff, by position."""
-    dedupe: float | None = None
-    max_per: Mapping[str, int] = field(default_factory=dict)
-    top: int | None = None
-    """If given, the hits are this many nearest rows, whether or not they match."""
-    changes: Changes = Changes()
-    hit_fields: Sequence[Mapping[str, Any]] | None = None
-    approximation: Approximation | None = None
+    field_names: Sequence[str]
+    hit_fields: Sequence[Mapping[str, Any]]
+    _reader: RowReader
 
     @cached_property
     def ids(self) -> list[Key]:
-        return self.rows.keys[self.positions].tolist()
+        return self.keys[self.positions].tolist()
 
     @cached_property
     def hits(self) -> list[Hit]:
         return self.hits_at(self.positions, self.hit_fields or [{} for _ in self.positions])
-
-    @property
-    def collection(self) -> str:
-        return self.rows.layout.schema.name
-
-    @property
-    def all_terms(self) -> tuple[Term, ...]:
-        return (Term("query", self.prompt, self.cutoff, self.distances), *self.terms)
-
-    @property
-    def meaning(self) -> str:
-        """The whole query in one line. Labels are saved under it."""
-        ordered = sorted(self.terms, key=lambda term: (term.role != "or", term.role, term.prompt or ""))
-        words = [" ".join((term.prompt or "").lower().split()) for term in (self.all_terms[0], *ordered)]
-        return " ".join([words[0], *(f"{t.role.upper()} {w}" for t, w in zip(ordered, words[1:], strict=True))])
 
     @property
     def status(self) -> Status:
@@ -129,25 +59,6 @@ class SearchResult:
             return self.cutoff.status
         is_sure = all(term.cutoff.status != "unsure" for term in self.all_terms)
         return "unsure" if not is_sure else "ok" if self.matching.any() else "no_match"
-
-    @cached_property
-    def within_cutoffs(self) -> Bools:
-        """Which rows the terms admit together."""
-        wanted, allowed = self.distances <= self.cutoff.threshold, np.isfinite(self.distances)
-        for term in self.terms:
-            inside = term.distances <= term.cutoff.threshold
-            if term.role == "or":
-                wanted |= inside
-            else:
-                allowed &= ~inside if term.role == "not" else inside
-        return wanted & allowed
-
-    @cached_property
-    def matching(self) -> Bools:
-        """Which rows match, by the cutoffs and then the labels."""
-        matching = self.within_cutoffs.copy()
-        matching[list(self.labels)] = list(self.labels.values())
-        return matching
 
     @cached_property
     def probabilities(self) -> Floats | None:
@@ -171,22 +82,69 @@ class SearchResult:
         is_altered = self.terms or self.top or any(vars(self.changes).values())
         return Estimates() if self.cutoff.estimates and is_altered else self.cutoff.estimates
 
-    @property
-    def fitted_distances(self) -> Floats:
-        distances = self.approximation.distances if self.approximation else self.distances
-        return distances[np.isfinite(distances)]
+    def fields(self, positions: Ints, names: Sequence[str]) -> list[dict[str, Any]]:
+        """The fields `names` ("*" for all) of the rows at `positions`. Raises InputError for an unknown name."""
+        self.layout.schema.check_fields(names)
+        return self._reader.fields(positions, names)
+
+    def vectors(self, positions: Ints) -> Floats | None:
+        """The unit vectors of the rows at `positions`, or None if the collection's index does not hold them."""
+        return self._reader.vectors(positions)
 
     def iter_hits(self, output_fields: Sequence[str] = ("*",)) -> Iterator[Hit]:
-        """The hits with these fields, read a page at a time as the iteration reaches it."""
-        self.rows.layout.schema.check_fields(output_fields)
+        """Yield the hits with `output_fields`, read a page at a time. Raises InputError for an unknown name."""
         for at in range(0, len(self.positions), _HITS_A_FETCH):
             page = self.positions[at : at + _HITS_A_FETCH]
-            yield from self.hits_at(page, self.rows.fields(page, output_fields))
+            yield from self.hits_at(page, self.fields(page, output_fields))
 
     def hits_at(self, positions: Ints, fields: Sequence[Mapping[str, Any]]) -> list[Hit]:
+        """A `Hit` for each row at `positions`, with its `fields`."""
         chances = [None] * len(positions) if self.probabilities is None else self.probabilities[positions].tolist()
-        ids, distances, matches = (each[positions].tolist() for each in (self.rows.keys, self.distances, self.matching))
+        ids, distances, matches = (each[positions].tolist() for each in (self.keys, self.distances, self.matching))
         return list(map(Hit, ids, distances, fields, chances, matches))
+
+    def with_fields(self, names: Sequence[str] | None) -> "SearchResult":
+        """The same hits with the fields `names` or, for None, with where their pictures are."""
+        names = field_names(self.layout.schema, names)
+        return replace(self, field_names=names, hit_fields=self.fields(self.positions, names))
+
+    def without_top(self) -> "SearchResult":
+        """The result whose hits are the matches, for a picture of the cut."""
+        thinning = Thinning(dedupe=self.dedupe, max_per=self.max_per)
+        return finish(self, self._reader, self.labels, thinning, ()) if self.top else self
+
+    def recut(self, threshold: float, reason: str) -> "SearchResult":
+        """The same search, cut at `threshold`, with `reason` as its cutoff's."""
+        cutoff, hits = self.cutoff, int((self.distances <= threshold).sum())
+        status = "no_match" if not hits else "unsure" if cutoff.status == "no_match" else cutoff.status
+        estimates = cutoff.estimates and Estimates()
+        if isinstance(cutoff.fit, Assessment) and not self.approximation:
+            estimates = cutoff.fit.estimates(threshold, hits)
+        moved = replace(cutoff, threshold=threshold, reason=reason, status=status, estimates=estimates)
+        scan = replace(Scan(**fields_of(self, Scan)), cutoff=moved)
+        return finish(scan, self._reader, self.labels, self, self.field_names)
 
     def __repr__(self) -> str:
         return f"<SearchResult {self.meaning!r}: {len(self.positions)} of {self.total} rows, {self.status}>"
+
+
+def finish(
+    scan: Scan, reader: RowReader, labels: Mapping[int, bool], thinning: Thinning, fields: Sequence[str] | None
+) -> SearchResult:
+    """The last two steps of a search: choose the members, and read their fields."""
+    names, members = field_names(scan.layout.schema, fields), members_of(scan, labels, thinning, reader)
+    return SearchResult(
+        **fields_of(scan, Scan),
+        **fields_of(members, Members),
+        field_names=names,
+        hit_fields=reader.fields(members.positions, names) if names else (),
+        _reader=reader,
+    )
+
+
+def field_names(schema: Schema, asked: Sequence[str] | None) -> list[str]:
+    """The fields asked for or, by default, those that say where a row's picture is."""
+    if asked is None:
+        return [name for name in (PLACE_FIELDS if schema.model else ["path"]) if schema.has_field(name)]
+    schema.check_fields(names := listed(asked))
+    return names

@@ -10,7 +10,7 @@ import numpy as np
 
 from clipcut.cutoff.result import Status
 from clipcut.errors import InputError, first_line
-from clipcut.search.result import Role, SearchResult
+from clipcut.search.scan import Role, Scan
 from clipcut.support.arrays import Floats, unit
 from clipcut.support.files import write_file
 from clipcut.support.tables import check_format
@@ -50,7 +50,8 @@ class SavedCutoff:
     """The query itself comes first."""
 
     @classmethod
-    def of(cls, result: SearchResult) -> "SavedCutoff":
+    def of(cls, result: Scan) -> "SavedCutoff":
+        """The cutoffs of all terms of `result`."""
         terms = tuple(
             SavedTerm(term.role, term.prompt, cutoff.method, cutoff.threshold, np.asarray(cutoff.vector), cutoff.status)
             for term, cutoff in ((term, term.cutoff) for term in result.all_terms)
@@ -59,6 +60,7 @@ class SavedCutoff:
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> "SavedCutoff":
+        """The cutoff in the file `path`. Raises InputError if that is damaged or too new, and OSError if unreadable."""
         with open(path, "rb") as file:
             data = file.read(MAX_FILE_BYTES + 1)
         try:
@@ -79,8 +81,10 @@ class SavedCutoff:
         return cls(document["model"], document["model_identity"], terms)
 
     def document(self) -> dict[str, Any]:
+        """What `save` writes as JSON."""
         terms = [vars(term) | {"vector": term.vector.tolist()} for term in self.terms]
         return {"format": FORMAT, "version": VERSION, **vars(self), "terms": terms}
 
     def save(self, path: str | PathLike[str]) -> None:
+        """Write it to the file `path`. Raises OSError, and leaves any earlier file as it was, if that fails."""
         write_file(path, f"{json.dumps(self.document())}\n".encode())

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from datetime import datetime
 
 import numpy as np
 
@@ -10,14 +9,11 @@ from clipcut.cutoff import Cutoff, check_method
 from clipcut.cutoff.result import Status
 from clipcut.encoder import ModelName
 from clipcut.errors import InputError, ModelError
-from clipcut.media.locations import PLACE_FIELDS
-from clipcut.search.membership import with_members
 from clipcut.search.passes import find_cutoffs, settle
 from clipcut.search.queries import Query, describe, prepare, query_vector
-from clipcut.search.result import Role, SearchResult, Term
 from clipcut.search.saved_cutoff import SavedCutoff
-from clipcut.store.layout import Layout
-from clipcut.store.protocol import GONE, Rows
+from clipcut.search.scan import Role, Scan, Scope, Term, scan_of
+from clipcut.store.protocol import Rows
 from clipcut.support.arrays import unit
 
 _SAVED_REASONS = {
@@ -27,38 +23,27 @@ _SAVED_REASONS = {
 }
 
 
-def field_names(layout: Layout, asked: Sequence[str] | None) -> list[str]:
-    """The fields asked for or, by default, those that say where a row's picture is."""
-    if asked is None:
-        return [name for name in (PLACE_FIELDS if layout.schema.model else ["path"]) if layout.schema.has_field(name)]
-    names = [asked] if isinstance(asked, str) else list(asked)
-    layout.schema.check_fields(names)
-    return names
-
-
 @dataclass(frozen=True)
 class Selection:
-    """Its results' hits have no fields yet."""
+    """The rows of a scope, and the model that turns queries into their vectors."""
 
+    scope: Scope
     rows: Rows
     model: ModelName | None
-    filter: str = ""
-    partitions: tuple[str, ...] = ()
-    as_of: datetime | None = None
-    place: str | None = None
 
-    def search(self, queries: Sequence[Query], method: str = "auto", prefer: str = "balanced") -> list[SearchResult]:
-        return [self.result([term]) for term in self._terms([("query", query) for query in queries], method, prefer)]
+    def scan_each(self, queries: Sequence[Query], method: str = "auto", prefer: str = "balanced") -> list[Scan]:
+        """The queries share their passes over the rows."""
+        return [self._scan([term]) for term in self._terms([("query", query) for query in queries], method, prefer)]
 
-    def combine(self, parts: Sequence[tuple[Role, Query]], method: str, prefer: str) -> SearchResult:
+    def combine(self, parts: Sequence[tuple[Role, Query]], method: str, prefer: str) -> Scan:
         """The first part is the query itself."""
         terms = self._terms([part for part in parts if part[0] != "versus"], method, prefer)
         rivals = [query for role, query in parts if role == "versus"]
         cutoffs = [self._versus(parts[0][1], rival, method) for rival in rivals]
-        return self.result(terms + self._frozen(["versus"] * len(rivals), list(map(describe, rivals)), cutoffs))
+        return self._scan(terms + self._with_distances(["versus"] * len(rivals), list(map(describe, rivals)), cutoffs))
 
-    def apply(self, saved: SavedCutoff) -> SearchResult:
-        if saved.model_identity != (self.model and self.model.identity):
+    def apply(self, saved: SavedCutoff) -> Scan:
+        if saved.model_identity != self.scope.model_identity:
             ours = f"is of {self.model}" if self.model else "records no model; name it with --model"
             raise ModelError(f"The cutoff is for {saved.model or 'an unnamed model'}, but this collection {ours}.")
         cutoffs = []
@@ -66,28 +51,10 @@ class Selection:
             status = "ok" if term.role == "versus" else term.status  # a look-alike's threshold was never fitted
             vector = query_vector(term.vector, None, self.rows.layout)
             cutoffs.append(Cutoff(term.threshold, status, term.method, _SAVED_REASONS[status], vector))
-        return self.result(self._frozen([t.role for t in saved.terms], [t.prompt for t in saved.terms], cutoffs))
+        return self._scan(self._with_distances([t.role for t in saved.terms], [t.prompt for t in saved.terms], cutoffs))
 
-    def result(self, terms: Sequence[Term]) -> SearchResult:
-        query = terms[0]
-        scanned, total = int(np.isfinite(query.distances).sum()), int((query.distances != GONE).sum())
-        unsettled = SearchResult(
-            prompt=query.prompt,
-            model=str(self.model) if self.model else None,
-            model_identity=self.model.identity if self.model else None,
-            place=self.place,
-            filter=self.filter,
-            partitions=self.partitions,
-            as_of=self.as_of,
-            cutoff=query.cutoff,
-            terms=tuple(terms[1:]),
-            scanned=scanned,
-            total=total,
-            left_out=total - scanned,
-            rows=self.rows,
-            distances=query.distances,
-        )
-        return with_members(unsettled)
+    def _scan(self, terms: Sequence[Term]) -> Scan:
+        return scan_of(self.scope, self.rows.keys, terms)
 
     def _terms(self, parts: Sequence[tuple[Role, Query]], method: str, prefer: str) -> list[Term]:
         check_method(method, prefer)
@@ -104,7 +71,9 @@ class Selection:
             raise InputError(f"{describe(rival)!r} is the query itself, so it cannot be a look-alike.")
         return Cutoff(1.0, "ok", "versus", "Nearer to the query than to this look-alike.", unit(ours - theirs))
 
-    def _frozen(self, roles: Sequence[Role], prompts: Sequence[str | None], cutoffs: Sequence[Cutoff]) -> list[Term]:
+    def _with_distances(
+        self, roles: Sequence[Role], prompts: Sequence[str | None], cutoffs: Sequence[Cutoff]
+    ) -> list[Term]:
         passes = list(self.rows.distances(np.array([cutoff.vector for cutoff in cutoffs]))) if cutoffs else []
         terms = []
         for role, prompt, cutoff, rough in zip(roles, prompts, cutoffs, passes, strict=True):
@@ -119,10 +88,3 @@ def _status_when_applied(fitted: Status, has_hits: bool) -> Status:
     if has_hits:
         return "ok" if fitted == "ok" else "unsure"
     return "unsure" if fitted == "unsure" else "no_match"
-
-
-def with_fields(result: SearchResult, asked: Sequence[str] | None) -> SearchResult:
-    """The finished result. It outlives the search, so it must not hold on to vectors."""
-    result.rows.release()
-    names = field_names(result.rows.layout, asked)
-    return replace(result, hit_fields=result.rows.fields(result.positions, names)) if names else result

@@ -1,9 +1,8 @@
 """Listing, describing and dropping collections."""
 
-from contextlib import suppress
 from dataclasses import dataclass
 
-from clipcut.store.connection import REQUEST_TIMEOUT, Client, check_embedded, connect, embedded_path, explained, is_lite
+from clipcut.store.connection import REQUEST_TIMEOUT, Client, is_lite, milvus_errors
 from clipcut.store.layout import Schema, missing_collection, schema_from_description
 
 
@@ -16,12 +15,12 @@ class CollectionInfo:
 
 
 def collection_names(client: Client, timeout: float = REQUEST_TIMEOUT) -> list[str]:
-    with explained("list its collections"):
+    with milvus_errors("list its collections"):
         return sorted(client.list_collections(timeout=timeout))
 
 
 def read_schema(client: Client, name: str, timeout: float = REQUEST_TIMEOUT) -> Schema:
-    with explained(f"describe collection {name!r}"):
+    with milvus_errors(f"describe collection {name!r}"):
         if not client.has_collection(name, timeout=timeout):
             raise missing_collection(name, collection_names(client, timeout))
         return schema_from_description(client.describe_collection(name, timeout=timeout))
@@ -33,7 +32,7 @@ def is_loaded(client: Client, name: str, timeout: float = REQUEST_TIMEOUT, parti
 
 def collection_info(client: Client, name: str) -> CollectionInfo:
     schema = read_schema(client, name)
-    with explained(f"count collection {name!r}"):
+    with milvus_errors(f"count collection {name!r}"):
         if is_lite(client):
             return CollectionInfo(schema, client.get_collection_stats(name, timeout=REQUEST_TIMEOUT)["row_count"])
         if not is_loaded(client, name):
@@ -42,19 +41,6 @@ def collection_info(client: Client, name: str) -> CollectionInfo:
         return CollectionInfo(schema, counted[0]["count(*)"])
 
 
-def infos_at(uri: str, token: str, name: str | None = None) -> list[CollectionInfo]:
-    """Of one collection or of all. An embedded database is read from its files, since its engine loads every row."""
-    if path := embedded_path(uri):
-        from clipcut.store.lite.files import LiteFiles, UnreadableFiles, collection_names_in
-
-        check_embedded(path)
-        with suppress(UnreadableFiles):
-            found = [LiteFiles.find(path, "", each) for each in (collection_names_in(path) if name is None else [name])]
-            return [CollectionInfo(files.schema(), files.count()) for files in found]
-    client = connect(uri, token)
-    return [collection_info(client, each) for each in (collection_names(client) if name is None else [name])]
-
-
 def drop_collection(client: Client, name: str) -> None:
-    with explained(f"drop collection {name!r}"):
+    with milvus_errors(f"drop collection {name!r}"):
         client.drop_collection(name, timeout=REQUEST_TIMEOUT)

@@ -55,11 +55,11 @@ def connect(uri: str = DEFAULT_URI, token: str = "", *, create: bool = False) ->
 
 
 @contextmanager
-def connected(uri: str, token: str) -> Iterator[Client]:
-    """A client for writing. An embedded database that this opens is released afterwards, for other processes."""
+def connected(uri: str, token: str, *, create: bool = False) -> Iterator[Client]:
+    """A client for the block. An embedded database that this opens is released afterwards, for other processes."""
     path = embedded_path(uri)
     is_ours = path and path not in embedded_servers().values()
-    client = connect(uri, token, create=True)
+    client = connect(uri, token, create=create)
     try:
         yield client
     finally:
@@ -107,7 +107,7 @@ def is_lite(client: Client, timeout: float = REQUEST_TIMEOUT) -> bool:
 
 
 @contextmanager
-def explained(action: str) -> Iterator[None]:
+def milvus_errors(action: str) -> Iterator[None]:
     """Raise Milvus's failures as StoreError. `action` completes "Milvus could not ..."."""
     import grpc
     from pymilvus import MilvusException
@@ -117,10 +117,11 @@ def explained(action: str) -> Iterator[None]:
     except MilvusException as error:
         lost = "Retry timeout" in error.message or "Retry run out" in error.message
         cause = "the server stopped answering." if lost else first_line(Exception(error.message))
+        cause = "the connection is closed." if "create connection first" in cause else cause
         raise StoreError(f"Milvus could not {action}: {cause}") from error
     except grpc.RpcError as error:
         raise StoreError(f"Milvus could not {action}: {first_line(Exception(error.details()))}") from error
     except ValueError as error:
         if "closed channel" not in str(error):  # pymilvus closes the channel under other threads to reconnect
             raise
-        raise StoreError(f"Milvus could not {action}: the connection was lost.") from error
+        raise StoreError(f"Milvus could not {action}: the connection was lost or closed.") from error

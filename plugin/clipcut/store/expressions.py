@@ -17,7 +17,7 @@ def literal(value: int | str) -> str:
     return f'"{value.translate(_ESCAPES)}"' if isinstance(value, str) else str(int(value))
 
 
-def one_of(field: str, values: Iterable[int | str]) -> str:
+def field_in(field: str, values: Iterable[int | str]) -> str:
     return f"{field} in [{','.join(map(literal, values))}]"
 
 

@@ -1,24 +1,48 @@
 """Chooses how a collection is read."""
 
 import os
+from contextlib import ExitStack, suppress
+from functools import cache
 
-from clipcut.store.connection import Client, connect, embedded_path
+from clipcut.store.catalog import CollectionInfo, collection_info, collection_names
+from clipcut.store.connection import REQUEST_TIMEOUT, Client, check_embedded, connect, connected, embedded_path
+from clipcut.store.lite.files import LiteFiles, UnreadableFiles, collection_names_in
 from clipcut.store.lite.store import EmbeddedStore, embedded_home
-from clipcut.store.protocol import Store
 from clipcut.store.server.store import LiveStore
 
 
-def store_of_client(client: Client, name: str, vector_field: str | None, timeout: float) -> Store:
+def store_of_client(
+    client: Client, name: str, vector_field: str | None = None, timeout: float = REQUEST_TIMEOUT
+) -> EmbeddedStore | LiveStore:
     live = LiveStore(client, name, vector_field, timeout)
     home = embedded_home(client)
     return EmbeddedStore(*home, name, vector_field, lambda: live) if home else live
 
 
-def store_at(uri: str | os.PathLike[str], token: str, name: str, vector_field: str | None, timeout: float) -> Store:
-    """For an embedded database this starts no engine, which saves seconds and leaves its files as they are."""
+def store_at(
+    uri: str | os.PathLike[str],
+    token: str,
+    name: str,
+    exits: ExitStack,
+    vector_field: str | None = None,
+    timeout: float = REQUEST_TIMEOUT,
+) -> EmbeddedStore | LiveStore:
+    """`exits` closes any connection. An embedded database seldom needs one, which saves seconds."""
 
+    @cache
     def live() -> LiveStore:
-        return LiveStore(connect(os.fspath(uri), token), name, vector_field, timeout)
+        return LiveStore(exits.enter_context(connected(os.fspath(uri), token)), name, vector_field, timeout)
 
     path = embedded_path(os.fspath(uri))
     return EmbeddedStore(path, "", name, vector_field, live) if path else live()
+
+
+def infos_at(uri: str, token: str, name: str | None = None) -> list[CollectionInfo]:
+    """Of one collection or of all. An embedded database is read from its files, since its engine loads every row."""
+    if path := embedded_path(uri):
+        check_embedded(path)
+        with suppress(UnreadableFiles):
+            found = [LiteFiles.find(path, "", each) for each in (collection_names_in(path) if name is None else [name])]
+            return [CollectionInfo(files.schema(), files.count()) for files in found]
+    client = connect(uri, token)
+    return [collection_info(client, each) for each in (collection_names(client) if name is None else [name])]

@@ -8,10 +8,13 @@ from typing import Any
 from clipcut.errors import CollectionError, InputError, StoreError
 from clipcut.store import layout
 from clipcut.store.catalog import read_schema
-from clipcut.store.connection import REQUEST_TIMEOUT, Client, explained, is_lite
-from clipcut.store.expressions import one_of
+from clipcut.store.connection import REQUEST_TIMEOUT, Client, is_lite, milvus_errors
+from clipcut.store.expressions import field_in
 from clipcut.store.layout import Schema
+from clipcut.store.server.reader import Reader
+from clipcut.store.server.store import LiveStore
 from clipcut.support import progress
+from clipcut.support.arrays import Floats
 
 FIELDS = {
     "id": "INT64",
@@ -46,12 +49,13 @@ class Writer:
     def __init__(self, client: Client, name: str) -> None:
         self._client = client
         self.name = name
-        with explained("tell its version"):
+        self._reader: Reader | None = None
+        with milvus_errors("tell its version"):
             self._is_lite = is_lite(client)
 
     def existing(self) -> Schema | None:
         """The collection's schema, once it is ready to be read and written. None if there is no collection."""
-        with explained(f"look for collection {self.name!r}"):
+        with milvus_errors(f"look for collection {self.name!r}"):
             if not self._client.has_collection(self.name, timeout=REQUEST_TIMEOUT):
                 return None
         schema = read_schema(self._client, self.name)
@@ -76,7 +80,7 @@ class Writer:
             layout.PREPROCESSING_PROPERTY: json.dumps(preprocessing),
         }
         try:
-            with explained(f"create collection {self.name!r}"):
+            with milvus_errors(f"create collection {self.name!r}"):
                 self._client.create_collection(self.name, schema=schema, properties=properties, timeout=REQUEST_TIMEOUT)
         except StoreError:
             if not self.existing():
@@ -89,17 +93,23 @@ class Writer:
 
         # Lite's insert replaces, while its upsert would keep the old row's dynamic fields.
         method = "Insert" if self._is_lite else "Upsert"
-        with explained(f"store rows in {self.name!r}"):
+        with milvus_errors(f"store rows in {self.name!r}"):
             wire.write(self._client, method, self.name, FIELDS, rows, REQUEST_TIMEOUT)
 
-    def delete(self, keys: Sequence[int]) -> None:
-        with explained(f"delete rows from {self.name!r}"):
-            for at in range(0, len(keys), 10_000):
-                self._client.delete(self.name, filter=one_of("id", keys[at : at + 10_000]), timeout=REQUEST_TIMEOUT)
+    def vectors(self, keys: Sequence[int]) -> dict[int, Floats]:
+        """As stored, for those of the keys that exist."""
+        self._reader = self._reader or LiveStore(self._client, self.name).reader()
+        found, vectors = self._reader.vectors(keys, strong=True)
+        return dict(zip(found.tolist(), vectors, strict=True))
 
-    @progress.shown("Loading the collection")
+    def delete(self, keys: Sequence[int]) -> None:
+        with milvus_errors(f"delete rows from {self.name!r}"):
+            for at in range(0, len(keys), 10_000):
+                self._client.delete(self.name, filter=field_in("id", keys[at : at + 10_000]), timeout=REQUEST_TIMEOUT)
+
+    @progress.step("Loading the collection")
     def _index_and_load(self) -> None:
-        with explained(f"load collection {self.name!r}"):
+        with milvus_errors(f"load collection {self.name!r}"):
             if not self._client.list_indexes(self.name, "vector", timeout=REQUEST_TIMEOUT):
                 index = self._client.prepare_index_params()
                 index.add_index("vector", index_type="FLAT", metric_type="COSINE")

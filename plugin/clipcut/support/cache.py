@@ -5,12 +5,14 @@ import json
 import logging
 import os
 import shutil
+import sqlite3
+import threading
 import time
-import zipfile
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+import zlib
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import numpy as np
 from platformdirs import user_cache_path
@@ -20,7 +22,6 @@ from clipcut.support import files
 from clipcut.support.arrays import Floats
 
 DEFAULT_LIMIT_GB = 10
-_SMALL_BYTES = 65_536  # a prompt's vectors: not worth a walk over the folder
 _SEALED_TIME = 10**9  # every entry gets this modification time, so that any later write shows
 
 logger = logging.getLogger(__name__)
@@ -66,34 +67,71 @@ def warn_unwritable(error: Exception) -> None:
 def writing(path: Path) -> Iterator[BinaryIO]:
     """Yield a scratch file that replaces `path` only once it is whole."""
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    with files.writing(path, durable=False) as file:
+    with files.writing(path) as file:
         os.chmod(file.name, 0o600)
         yield file
         file.flush()
-        if is_large := file.tell() > _SMALL_BYTES:  # the small ones have a checksum
-            os.fsync(file.fileno())
         mark_used(Path(file.name))
-    if is_large:
-        evict()
+    evict()
 
 
-def array(kind: str, key: object, compute: Callable[[], Floats]) -> Floats:
-    """The array stored under a JSON-serialisable key, computed and stored first if it is missing or damaged."""
-    digest = _digest(key)
-    path = folder() / f"{kind}-{digest[:3]}"  # 4,096 slots, so that years of prompts cannot fill the folder
-    try:
-        with path.open("rb") as file:
-            stored = np.load(file)[digest]  # an .npz file, for its checksum
-    except (OSError, ValueError, EOFError, KeyError, zipfile.BadZipFile):
-        stored = compute()
+class KeyValues:
+    """Bytes by JSON-serialisable keys, in one entry. Safe to share between threads.
+
+    If the cache cannot be written, or `identity` is None, it keeps nothing. What is damaged counts as missing.
+    """
+
+    def __init__(self, kind: str, identity: object) -> None:
+        self._lock = threading.Lock()
+        self._database: sqlite3.Connection | None = None
+        self._path = entry(kind, identity)
+        if identity is None:
+            return
         try:
-            with writing(path) as out:
-                np.savez(out, allow_pickle=False, **{digest: stored})
-        except OSError as error:
+            self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            evict()
+            self._database = sqlite3.connect(self._path, timeout=30, isolation_level=None, check_same_thread=False)
+        except (OSError, sqlite3.Error) as error:
             warn_unwritable(error)
-    else:
-        mark_used(path)
-    return stored
+        self._run("PRAGMA synchronous = OFF")
+        self._run("CREATE TABLE IF NOT EXISTS entries (key TEXT PRIMARY KEY, value BLOB, checksum INTEGER)")
+
+    def get(self, key: object) -> bytes | None:
+        rows = self._run("SELECT value, checksum FROM entries WHERE key = ?", _digest(key))
+        return next((value for value, checksum in rows if zlib.crc32(value) == checksum), None)
+
+    def put(self, key: object, value: bytes) -> None:
+        self._run("INSERT OR REPLACE INTO entries VALUES (?, ?, ?)", _digest(key), value, zlib.crc32(value))
+
+    def clear(self) -> None:
+        self._run("DELETE FROM entries")
+
+    def close(self) -> None:
+        with self._lock:
+            if self._database:
+                self._database.close()
+                mark_used(self._path)
+            self._database = None
+
+    def _run(self, statement: str, *values: object) -> list[Any]:
+        with self._lock:
+            try:
+                return self._database.execute(statement, values).fetchall() if self._database else []
+            except sqlite3.DatabaseError as error:
+                if isinstance(error, sqlite3.OperationalError):
+                    warn_unwritable(error)
+                else:  # the file is damaged
+                    self._path.unlink(missing_ok=True)
+                self._database = None
+                return []
+
+
+def vectors(kind: str, identity: str, texts: Sequence[str], compute: Callable[[], Floats]) -> Floats:
+    """One model's vectors for some texts, one row each. They are computed only if they are not cached."""
+    with closing(KeyValues(kind, identity)) as cached:
+        if (stored := cached.get(texts)) is None:
+            cached.put(texts, stored := compute().astype("<f4").tobytes())
+    return np.frombuffer(stored, "<f4").reshape(len(texts), -1).copy()
 
 
 def size_bytes() -> int:

@@ -3,14 +3,10 @@
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
-from functools import wraps
-from typing import ParamSpec, TypeVar
 
 Advance = Callable[[float], None]
 Reporter = Callable[[str, int | None], AbstractContextManager[Advance]]
 
-_Given = ParamSpec("_Given")
-_Result = TypeVar("_Result")
 _reporter: ContextVar[Reporter | None] = ContextVar("reporter", default=None)
 
 
@@ -24,21 +20,12 @@ def reporting(reporter: Reporter) -> Iterator[None]:
         _reporter.reset(token)
 
 
-def shown(description: str) -> Callable[[Callable[_Given, _Result]], Callable[_Given, _Result]]:
-    """Make each call of a function one step."""
+@contextmanager
+def step(description: str, total: int | None = None, shown_above: int = 0) -> Iterator[Advance]:
+    """A block of work, or as a decorator each call of a function. It yields a function to call with the units done.
 
-    def decorate(function: Callable[_Given, _Result]) -> Callable[_Given, _Result]:
-        @wraps(function)
-        def in_a_step(*arguments: _Given.args, **options: _Given.kwargs) -> _Result:
-            with step(description):
-                return function(*arguments, **options)
-
-        return in_a_step
-
-    return decorate
-
-
-def step(description: str, total: int | None = None, units_in_a_blink: int = 0) -> AbstractContextManager[Advance]:
-    """A block of work. It yields a function to call with each number of units done. A blink's worth is not shown."""
-    reporter, is_long = _reporter.get(), total is None or total > units_in_a_blink
-    return reporter(description, total) if reporter and is_long else nullcontext(lambda done: None)
+    A `total` of at most `shown_above` units is over too soon to be shown.
+    """
+    reporter, is_long = _reporter.get(), total is None or total > shown_above
+    with reporter(description, total) if reporter and is_long else nullcontext(lambda done: None) as advance:
+        yield advance

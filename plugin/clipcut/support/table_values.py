@@ -2,15 +2,15 @@
 
 import logging
 import re
-import unicodedata
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
 from datetime import datetime
 
 from dateutil import parser
 
 from clipcut.errors import InputError
+from clipcut.support.numbers import readings_of
 from clipcut.support.tables import Quoted
+from clipcut.support.text import normalised
 
 Value = str | int | float | bool | None
 Values = dict[str, Value]
@@ -27,8 +27,7 @@ _TRUTHS = {"true": True, "false": False}
 _ANSWERS = _TRUTHS | {"yes": True, "no": False, "y": True, "n": False, "1": True, "0": False}
 _NAMES_NOT_MEASUREMENTS = re.compile(r"(.*_)?(version|release|build|firmware|revision|serial|code|id)")
 _MOSTLY = 0.6
-_WHOLE = re.compile(r"[+-]?(0|[1-9]\d{0,17})")  # 007 is a name
-_NEGATIVE = re.compile(r"^(?:\u2212(.*)|\((.*)\)|(.*)-)$")
+_LIKE_A_NAME = re.compile(r"^[+-]?0\d|(?<![\d.,])\d{19}|e(?![+-]\d\d?$)|[.,]$", re.I)  # 007, a serial number, 12e4, 3.
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _CLOCK = r"(,?[ T]+\d\d?:\d\d(:\d\d([.,]\d+)?)? ?([ap]m)? ?(z|utc|[+-]\d\d:?(\d\d)?)?)?"
 _NUMERIC_DATE = re.compile(rf"(\d\d?)([/.-])(\d\d?)\2(\d{{4}}|(?<=/)\d\d){_CLOCK}", re.I)
@@ -41,11 +40,9 @@ logger = logging.getLogger(__name__)
 
 def typed_value(text: str) -> Value:
     """A value that someone typed. It is a number only if that reads back the same, so 1.10 and 007 stay text."""
-    if re.fullmatch(r"-?[0-9][0-9.e+-]{0,30}", text):
-        with suppress(ValueError):
-            number = float(text) if "." in text or "e" in text else int(text)
-            if str(number) == text:
-                return number
+    number = readings_of(text).get(".")
+    if number is not None and str(number) == text:
+        return number
     return _TRUTHS.get(text.casefold(), text or None)
 
 
@@ -74,7 +71,7 @@ def typed_columns(
 
 def answer_in(cell: str) -> bool | None:
     """Yes or no, in a column that is known to hold one of the two. None for any other cell."""
-    return _ANSWERS.get(unicodedata.normalize("NFKC", cell).casefold().rstrip("."))
+    return _ANSWERS.get(normalised(cell))
 
 
 def _as_stated(kind: str, cells: set[str], numbers: Values | None, where: str) -> Values | None:
@@ -116,22 +113,16 @@ def _warn_if_mostly_numbers(distinct: set[str], cells: Sequence[str], where: str
 
 
 def _numbers(cells: set[str]) -> dict[str, Values]:
-    """The cells' values under each decimal mark that fits them all. The other mark, a space or ' may group digits."""
-    readings = {}
-    for decimal, group in (".,", ",."):
-        mark = rf"[{group} ']"
-        whole = rf"(0|[1-9]\d{{0,17}}|[1-9]\d{{0,2}}({mark}\d{{3}})+|(?=[{decimal}]))"
-        form = re.compile(rf"[+-]?{whole}([{decimal}]\d+)?([eE][+-]\d\d?)?")
-        values: Values = {}
-        for cell in cells:
-            signed = _NEGATIVE.sub(r"-\1\2\3", unicodedata.normalize("NFKC", cell))
-            if not form.fullmatch(signed) or not any(map(str.isdigit, signed)):
-                break
-            text = re.sub(mark, "", signed).replace(decimal, ".")
-            values[cell] = int(text) if _WHOLE.fullmatch(text) else float(text)
-        else:
-            readings[decimal] = values
-    return readings
+    """The cells' values under each decimal mark that fits them all."""
+    by_mark: dict[str, Values] = {".": {}, ",": {}}
+    for cell in cells:
+        found = {} if _LIKE_A_NAME.search(cell) else readings_of(cell)
+        by_mark = {mark: values for mark, values in by_mark.items() if mark in found}
+        if not by_mark:
+            break
+        for mark, values in by_mark.items():
+            values[cell] = found[mark]
+    return by_mark
 
 
 def _one_reading(readings: dict[str, Values], shown_marks: set[str], where: str) -> Values | None:

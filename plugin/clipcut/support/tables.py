@@ -2,9 +2,7 @@
 
 import csv
 import json
-import math
 import re
-import unicodedata
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from functools import lru_cache
@@ -13,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from clipcut.errors import InputError
+from clipcut.support.numbers import number
 
 MAX_TABLE_BYTES = 2**30
 PATH_COLUMNS = ("path", "file", "filename", "file_name", "filepath", "file_path", "image", "image_path")
@@ -102,23 +101,12 @@ def first_cell(row: Row, names: Sequence[str]) -> str:
     return row[name]
 
 
-def number(row: Row, name: str) -> float:
-    """A cell that must hold a number, with either decimal mark or as a percentage."""
-    cell = first_cell(row, [name])
-    if re.fullmatch(r"[1-9]\d{0,2},\d{3}", cell):
-        raise InputError(f"{name} {cell!r} may be thousands or a decimal. Write it as 1234 or 1.234.")
-    text = unicodedata.normalize("NFKC", cell).replace(",", ".").replace("\u2212", "-")
-    try:
-        value = float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
-    except ValueError:
-        value = math.nan
-    if not math.isfinite(value):
-        raise InputError(f"{name} must be a number, not {cell!r}.")
-    return value
+def number_in(row: Row, name: str) -> float:
+    return number(first_cell(row, [name]), name)
 
 
 @contextmanager
-def explained(where: str) -> Iterator[None]:
+def errors_at(where: str) -> Iterator[None]:
     """Begin the message of any InputError from the block with the file and row that caused it."""
     try:
         yield
@@ -127,10 +115,10 @@ def explained(where: str) -> Iterator[None]:
 
 
 def _find_header(path: Path, lines: list[str], key_columns: Collection[str]) -> tuple[int, str]:
-    for number, line in enumerate(lines):
+    for skipped, line in enumerate(lines):
         for separator in _SEPARATORS:
             cells = next(csv.reader([line], delimiter=separator), [])
             names = [name for name in map(column_name, cells) if name]
             if len(names) > 1 and not set(names).isdisjoint(key_columns):
-                return number, separator
+                return skipped, separator
     raise InputError(f"{path} has no header line with a column called {' or '.join(key_columns)}, and another column.")

@@ -17,10 +17,15 @@ def cores() -> int:
     return max(1, min(int(asked) if asked.isdigit() else 32, allowed))
 
 
-def in_order(function: Callable[[_Item], _Result], items: Iterable[_Item]) -> Generator[_Result, None, None]:
-    """`map` on threads. Unlike an executor's, it reads `items` only as results are taken. Close it to stop early."""
+def in_order(
+    function: Callable[[_Item], _Result], items: Iterable[_Item], workers: int | None = None, waits: bool = True
+) -> Generator[_Result, None, None]:
+    """`map` on threads, by default one a core. Unlike an executor's, it reads `items` only as results are taken.
+
+    Close it to stop early. It then `waits` for the calls that have begun.
+    """
     in_flight: deque[Future[_Result]] = deque()
-    workers = cores()
+    workers = workers or cores()
     pool = ThreadPoolExecutor(workers, thread_name_prefix="clipcut")
     try:
         for item in items:
@@ -30,4 +35,4 @@ def in_order(function: Callable[[_Item], _Result], items: Iterable[_Item]) -> Ge
         while in_flight:
             yield in_flight.popleft().result()
     finally:
-        pool.shutdown(cancel_futures=True)
+        pool.shutdown(waits, cancel_futures=True)

@@ -2,41 +2,45 @@
 
 import platform
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from typing import Annotated
 
 import typer
 
 from clipcut.cli import options, terminal
-from clipcut.defaults import DEFAULT_COLLECTION, DEFAULT_MODEL, DEFAULT_URI
+from clipcut.defaults import DEFAULT_MODEL
 from clipcut.errors import ClipcutError
 from clipcut.store import catalog, layout
-from clipcut.store.connection import REQUEST_TIMEOUT, connect, embedded_path, explained, shown
-from clipcut.support.paths import printable
+from clipcut.store.connection import REQUEST_TIMEOUT, connect, embedded_path, milvus_errors, shown
+from clipcut.support.text import printable
 
 
 def _line(label: str, value: object) -> None:
     print(printable(f"{label:<16} {value}"))
 
 
+def _infos(database: options.Database, name: str | None = None) -> list[catalog.CollectionInfo]:
+    from clipcut.store.opening import infos_at
+
+    return infos_at(database.uri, database.token, name)
+
+
 def _rows(info: catalog.CollectionInfo) -> str:
     return "not loaded" if info.rows is None else f"{info.rows:,}"
 
 
-def collections(uri: options.Uri = DEFAULT_URI, token: options.Token = "") -> None:
+def collections(database: options.Database) -> None:
     """List the collections, with their row counts and models."""
-    infos = catalog.infos_at(uri, token)
+    infos = _infos(database)
     for found in infos:
         _line(found.schema.name, f"{_rows(found):>12}  {found.schema.model or 'no model recorded'}")
     if not infos:
         terminal.say("There are no collections. Make one with `clipcut ingest`.")
 
 
-def info(
-    uri: options.Uri = DEFAULT_URI, token: options.Token = "", collection: options.Collection = DEFAULT_COLLECTION
-) -> None:
+def info(target: options.Collection) -> None:
     """Show a collection's rows, model, preprocessing, format and fields."""
-    (found,) = catalog.infos_at(uri, token, collection)
+    (found,) = _infos(target, target.collection)
     schema = found.schema
     _line("collection", schema.name)
     _line("rows", _rows(found))
@@ -51,12 +55,12 @@ def info(
 def drop(
     name: Annotated[str | None, typer.Argument(help="The collection.", show_default="--collection")] = None,
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")] = False,
-    uri: options.Uri = DEFAULT_URI,
-    token: options.Token = "",
-    collection: options.Collection = DEFAULT_COLLECTION,
+    *,
+    target: options.Collection,
 ) -> None:
     """Delete a collection. The image files and the labels stay."""
-    (found,) = catalog.infos_at(uri, token, name := collection if name is None else name)
+    uri, token, name = target.uri, target.token, target.collection if name is None else name
+    (found,) = _infos(target, name)
     if not yes:
         typer.confirm(f"Delete collection {name!r} (rows: {_rows(found)}) from {shown(uri)}?", abort=True, err=True)
     _note_labelled_files(uri, token, name)
@@ -74,8 +78,8 @@ def _note_labelled_files(uri: str, token: str, name: str) -> None:
     from clipcut.labels.saved import SavedLabels
     from clipcut.store.opening import store_at
 
-    with suppress(ClipcutError):  # a collection that cannot be searched can still be dropped
-        store = store_at(uri, token, name, None, REQUEST_TIMEOUT)
+    with suppress(ClipcutError), ExitStack() as exits:  # a collection that cannot be searched can still be dropped
+        store = store_at(uri, token, name, exits)
         if store.place and store.describe().schema.model and LabelBook(embedded_path(uri)).read():
             SavedLabels(store.select(), store.place).load()
 
@@ -90,26 +94,21 @@ def cache(clear: Annotated[bool, typer.Option("--clear", help="Delete everything
     _line("size", f"{entries.size_bytes() / 1e6:,.0f} MB of at most {entries.limit_bytes() / 1e6:,.0f} MB")
 
 
-def doctor(
-    model: options.Model = None,
-    uri: options.Uri = DEFAULT_URI,
-    token: options.Token = "",
-    collection: options.Collection = DEFAULT_COLLECTION,
-) -> None:
+def doctor(model: options.Model = None, *, target: options.Collection) -> None:
     """Check versions, device, connection and model. Exits 1 if a check fails."""
     from importlib.metadata import version
 
     from clipcut.encoder import encoder_for, parse_model
 
-    recorded = None
+    uri, recorded = target.uri, None
 
     def connection() -> str:
         nonlocal recorded
         if (path := embedded_path(uri)) and not path.exists():
             return f"no database at {path} yet; `clipcut ingest` makes it"
-        models = {each.schema.name: each.schema.model for each in catalog.infos_at(uri, token)}
-        client, recorded = connect(uri, token), models.get(collection)
-        with explained("tell its version"):
+        models = {each.schema.name: each.schema.model for each in _infos(target)}
+        client, recorded = connect(uri, target.token), models.get(target.collection)
+        with milvus_errors("tell its version"):
             return f"{shown(uri)}, {client.get_server_version(timeout=REQUEST_TIMEOUT)}, collections: {len(models)}"
 
     def device() -> str:

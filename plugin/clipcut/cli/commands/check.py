@@ -11,12 +11,12 @@ import clipcut
 from clipcut import reliability
 from clipcut.cli import options, terminal
 from clipcut.cli.commands import requirements as shared
-from clipcut.defaults import DEFAULT_COLLECTION, DEFAULT_URI
+from clipcut.cli.options import in_panel
 from clipcut.errors import InputError
 from clipcut.output import records
 from clipcut.reliability.settings import DEFAULTS, Settings
 from clipcut.support import process
-from clipcut.support.paths import printable
+from clipcut.support.text import printable
 
 if TYPE_CHECKING:
     from clipcut.reliability import Outcome
@@ -26,76 +26,70 @@ EXIT_CODES = {"satisfied": 0, "violated": 3, "inconclusive": 4}
 _COLUMNS = ("transformation", "class", "subtask", "metric", "threshold", "distance", "lower", "upper", "margin")
 
 
-def _in(panel: str, help: str, *names: str, **more: Any) -> Any:
-    return typer.Option(*names, help=help, rich_help_panel=panel, **more)
-
-
 _IMAGES, _MODEL, _METHOD = "Images", "The model under check", "Sampling and verdicts"
 
 
 def check(
-    transformation: shared.Transformations,
     prompt: Annotated[str | None, typer.Argument(help="Check on the images that this search finds.")] = None,
-    images: Annotated[list[Path] | None, _in(_IMAGES, "An exported set, a folder or a file. Can be repeated.")] = None,
-    refined: Annotated[bool, _in(_IMAGES, "Use the labels saved by review and refine.", "--refined")] = False,
-    method: Annotated[Literal["auto", "paper"], _in(_IMAGES, "How the search finds its threshold.")] = "auto",
+    images: Annotated[
+        list[Path] | None, in_panel(_IMAGES, "An exported set, a folder or a file. Can be repeated.")
+    ] = None,
+    refined: Annotated[bool, in_panel(_IMAGES, "Use the labels saved by review and refine.", "--refined")] = False,
+    method: Annotated[Literal["auto", "paper"], in_panel(_IMAGES, "How the search finds its threshold.")] = "auto",
     filter: options.Filter = "",
     annotations: shared.Annotations = None,
     component: Annotated[
-        str | None, _in(_MODEL, "module:function, a Hugging Face detector, a timm classifier, or 'retrieval'.")
+        str | None, in_panel(_MODEL, "module:function, a Hugging Face detector, a timm classifier, or 'retrieval'.")
     ] = None,
-    export: Annotated[Path | None, _in(_MODEL, "Write the degraded images here, for a model elsewhere.")] = None,
-    predictions: Annotated[Path | None, _in(_MODEL, "That model's COCO results on the --export folder.")] = None,
-    rename: Annotated[list[str] | None, _in(_MODEL, "Call a label by another name.", metavar="OLD=NEW")] = None,
-    min_score: Annotated[float, _in(_MODEL, "Detections with a lower score do not count.")] = DEFAULTS.min_score,
+    export: Annotated[Path | None, in_panel(_MODEL, "Write the degraded images here, for a model elsewhere.")] = None,
+    predictions: Annotated[Path | None, in_panel(_MODEL, "That model's COCO results on the --export folder.")] = None,
+    rename: Annotated[list[str] | None, in_panel(_MODEL, "Call a label by another name.", metavar="OLD=NEW")] = None,
+    min_score: Annotated[float, in_panel(_MODEL, "Detections with a lower score do not count.")] = DEFAULTS.min_score,
     component_version: Annotated[
-        str | None, _in(_MODEL, "Name the version of a module:function, to keep its predictions for later runs.")
+        str | None, in_panel(_MODEL, "Name the version of a module:function, to keep its predictions for later runs.")
     ] = None,
-    fresh: Annotated[bool, _in(_MODEL, "Do not resume from cached predictions.", "--fresh")] = False,
+    fresh: Annotated[bool, in_panel(_MODEL, "Do not resume from cached predictions.", "--fresh")] = False,
     task: Annotated[
         shared.TaskName | None,
-        _in(
+        in_panel(
             "Requirements", "What the model does.", show_default="classification for timm and retrieval, else detection"
         ),
     ] = None,
-    class_: shared.Classes = None,
-    kind: shared.Kind = "pp",
-    threshold: shared.OwnThresholds = None,
-    thresholds: shared.ThresholdsFile = None,
-    borrow: shared.Borrow = None,
-    vif: shared.Vif = None,
-    margin: Annotated[float, _in(_METHOD, "The drop that is still accepted. 0 is the papers' rule.")] = DEFAULTS.margin,
-    strict: Annotated[bool, _in(_METHOD, "Compare precision and recall at five scores, not one.", "--strict")] = False,
-    copies: Annotated[int, _in(_METHOD, "Copies of each image for each threshold.")] = DEFAULTS.copies,
-    sample: Annotated[int | None, _in(_METHOD, "Check only this many images, chosen at random.")] = None,
+    margin: Annotated[
+        float, in_panel(_METHOD, "The drop that is still accepted. 0 is the papers' rule.")
+    ] = DEFAULTS.margin,
+    strict: Annotated[
+        bool, in_panel(_METHOD, "Compare precision and recall at five scores, not one.", "--strict")
+    ] = False,
+    copies: Annotated[int, in_panel(_METHOD, "Copies of each image for each threshold.")] = DEFAULTS.copies,
+    sample: Annotated[int | None, in_panel(_METHOD, "Check only this many images, chosen at random.")] = None,
     epsilon: Annotated[
-        float | None, _in(_METHOD, "Copies up to this change are the baseline.", show_default="their 10th percentile")
+        float | None,
+        in_panel(_METHOD, "Copies up to this change are the baseline.", show_default="their 10th percentile"),
     ] = None,
-    group_by: Annotated[str | None, _in(_METHOD, "Resample whole drives: 'folder', or a field.")] = None,
-    full_size: Annotated[bool, _in(_METHOD, "Measure change at full size, not at 500 pixels.", "--full-size")] = False,
-    seed: Annotated[int, _in(_METHOD, "Seeds the copies and the bootstrap.")] = DEFAULTS.seed,
-    format: shared.Format = None,
-    output: shared.Output = None,
+    group_by: Annotated[str | None, in_panel(_METHOD, "Resample whole drives: 'folder', or a field.")] = None,
+    full_size: Annotated[
+        bool, in_panel(_METHOD, "Measure change at full size, not at 500 pixels.", "--full-size")
+    ] = False,
+    seed: Annotated[int, in_panel(_METHOD, "Seeds the copies and the bootstrap.")] = DEFAULTS.seed,
     report: options.Report = None,
-    model: options.Model = None,
-    vector_field: options.VectorField = None,
-    uri: options.Uri = DEFAULT_URI,
-    token: options.Token = "",
-    collection: options.Collection = DEFAULT_COLLECTION,
+    *,
+    required: shared.RequirementOptions,
+    out: shared.Output,
+    source: options.SearchedCollection,
 ) -> None:
     """Judge a model on degraded images. Exits 0 if satisfied, 3 if violated and 4 if inconclusive.
 
     Example: clipcut requirements check --images people --component facebook/detr-resnet-50 --class person
     --transformation frost
     """
-    is_retrieval = component == "retrieval"
+    is_retrieval, class_ = component == "retrieval", required.class_
     if (prompt is None) == (not images) or (is_retrieval and (images or refined or rename or len(class_ or ()) > 1)):
         raise InputError("Give either a PROMPT or --images. Retrieval takes a PROMPT alone, and at most one --class.")
     if (images and (refined or filter)) or (method != "auto" and (images or refined)):
         raise InputError("--refined, --filter and --method are for a PROMPT, and --refined has its own method.")
     if bool(component) == bool(export) or (predictions and not export):
         raise InputError("Give a --component or, for a model elsewhere, --export FOLDER and later --predictions too.")
-    chosen_format = shared.checked_format(format, output)
     terminal.check_outputs(report)
     terminal.check_ending(report, ".html")
     process.runs_only_clipcut = is_retrieval  # another component may use open_clip too
@@ -115,26 +109,25 @@ def check(
     task = task or (
         "classification" if is_retrieval or (component or "").startswith(("timm/", "timm:")) else "detection"
     )
-    classes = None if is_retrieval else class_
-    required = shared.requirements_of(task, transformation, classes, kind, threshold, thresholds, borrow, vif)
+    requirements = required.generate(task, None if is_retrieval else class_)
     common: dict[str, Any] = {"annotations": annotations, "settings": settings}
     chosen: Any = images
     if prompt is not None:
-        searcher = clipcut.Searcher.open(uri, collection, token=token, model=model, vector_field=vector_field)
+        searcher = source.open()
         chosen = None if is_retrieval else _hits(searcher, prompt, method, filter, refined)
     if export and not predictions:
-        index = reliability.export_degraded(required, chosen, export, **common)
+        index = reliability.export_degraded(requirements, chosen, export, **common)
         terminal.say(f"Run your model on the images in {index}. Then repeat this command with --predictions FILE.")
         return
     with redirect_stdout(sys.stderr):  # a component's own prints must not spoil the result
         if is_retrieval and prompt is not None:
             common |= {"method": method, "filter": filter, "label": class_[0] if class_ else None}
-            outcome = reliability.check_retrieval(required, searcher, prompt, **common)
+            outcome = reliability.check_retrieval(requirements, searcher, prompt, **common)
         else:
             judged: Any = reliability.read_predictions(export, predictions) if export and predictions else component
             common |= {"rename": options.pairs("--rename", rename), "cache_key": component_version}
-            outcome = reliability.check(required, chosen, judged, **common)
-    _write(outcome, chosen_format, output)
+            outcome = reliability.check(requirements, chosen, judged, **common)
+    _write(outcome, out.chosen_format, out.output)
     if report:
         reliability.save_report(outcome, report)
     raise typer.Exit(EXIT_CODES[outcome.verdict])

@@ -6,26 +6,25 @@ from typing import Annotated
 import typer
 
 from clipcut.cli import options, terminal
-from clipcut.defaults import DEFAULT_URI
 
 
 def demo(
     folder: Annotated[Path, typer.Option(help="Where to put the drawn scenes.")] = Path("clipcut-demo"),
-    uri: options.Uri = DEFAULT_URI,
-    token: options.Token = "",
     # Not from CLIPCUT_COLLECTION: drawings must not land among a user's real frames.
     collection: Annotated[str, typer.Option(help="The collection for the drawn scenes.")] = "demo",
+    *,
+    database: options.Database,
 ) -> None:
     """Draw synthetic road scenes, ingest them, search them, and compare with the truth. Needs no data."""
     from clipcut.demo.scenes import WEATHERS, write_scenes
+    from clipcut.ingest import ingest_images
     from clipcut.searcher import Searcher
-    from clipcut_ingest import ingest_images
 
     truth = write_scenes(folder)
     terminal.say(f"Drew {len(truth)} synthetic road scenes in {folder}. They show how clipcut works, not how well.")
     terminal.say("Embedding them. The first run downloads the model (1.5 GB).")
-    ingest_images(uri, collection, list(truth), token=token)
-    searcher = Searcher.open(uri, collection, token=token)
+    ingest_images(database.uri, collection, list(truth), token=database.token)
+    searcher = Searcher.open(database.uri, collection, token=database.token)
     print(f"{'prompt':<12}{'drawn':>6}{'found':>7}{'right':>7}{'wrong':>7}{'missed':>8}  status")
     for prompt in (*WEATHERS, "giraffe"):
         result = searcher.search(prompt)

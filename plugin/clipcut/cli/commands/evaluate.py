@@ -7,7 +7,6 @@ from typing import Annotated, Literal
 import typer
 
 from clipcut.cli import options, terminal
-from clipcut.defaults import DEFAULT_COLLECTION, DEFAULT_URI
 
 
 def evaluate(
@@ -16,11 +15,8 @@ def evaluate(
     filter: options.Filter = "",
     format: Annotated[Literal["table", "json", "csv"], typer.Option(help="How to print the scores.")] = "table",
     plot: Annotated[Path | None, typer.Option(help="Draw the distances by label, and ROC curves.")] = None,
-    model: options.Model = None,
-    vector_field: options.VectorField = None,
-    uri: options.Uri = DEFAULT_URI,
-    token: options.Token = "",
-    collection: options.Collection = DEFAULT_COLLECTION,
+    *,
+    source: options.SearchedCollection,
 ) -> None:
     """Score auto, paper and the best possible cut against your labels.
 
@@ -28,11 +24,9 @@ def evaluate(
     """
     from clipcut import evaluation
     from clipcut.output import records
-    from clipcut.searcher import Searcher
 
     terminal.check_outputs(plot)
-    searcher = Searcher.open(uri, collection, token=token, model=model, vector_field=vector_field)
-    found = evaluation.evaluate(searcher, labels, prompts=prompt or (), filter=filter)
+    found = evaluation.evaluate(source.open(), labels, prompts=prompt or (), filter=filter)
     rows = [
         {"prompt": scored.prompt, "method": method, **asdict(scores)}
         for scored in found.prompts

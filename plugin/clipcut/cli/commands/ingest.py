@@ -9,9 +9,9 @@ from typing import Annotated
 import typer
 
 from clipcut.cli import options, terminal
-from clipcut.defaults import DEFAULT_COLLECTION, DEFAULT_MODEL, DEFAULT_URI
+from clipcut.defaults import DEFAULT_MODEL
 from clipcut.errors import InputError
-from clipcut.support.paths import printable
+from clipcut.support.text import printable
 
 MAX_LIST_BYTES = 2**29
 
@@ -49,17 +49,16 @@ def ingest(
     moved_from: Annotated[
         Path | None, typer.Option(help="Where the source folder was before. Its rows and labels follow it.")
     ] = None,
-    uri: options.Uri = DEFAULT_URI,
-    token: options.Token = "",
-    collection: options.Collection = DEFAULT_COLLECTION,
+    *,
+    target: options.Collection,
 ) -> None:
     """Embed new and changed pictures, and store them in Milvus. Safe to interrupt and to repeat.
 
     Example: clipcut ingest drives/ --fps 2 --set camera=front
     """
+    from clipcut.ingest import ingest_images
     from clipcut.support.table_values import typed_value
     from clipcut.support.tables import column_name
-    from clipcut_ingest import ingest_images
 
     if not (parts := re.fullmatch(r"(\d+)/(\d+)", shard)):
         raise InputError(f"--shard takes I/N, such as 0/4, not {shard!r}.")
@@ -67,11 +66,11 @@ def ingest(
     typed = set(map(column_name, stated))
     given = options.pairs("--set", constants)
     report = ingest_images(
-        uri,
-        collection,
+        target.uri,
+        target.collection,
         [source for source in sources if source != "-"],
         listed=_listed_paths() if "-" in sources else (),
-        token=token,
+        token=target.token,
         model=model,
         fps=fps,
         bit_depth=bit_depth,
@@ -101,7 +100,7 @@ def ingest(
         "files of other kinds ignored": report.ignored,
     }
     details = "".join(f", {count:,} {label}" for label, count in counts.items() if count)
-    terminal.say(f"{report.stored:,} rows stored in {collection!r}{details}.")
+    terminal.say(f"{report.stored:,} rows stored in {target.collection!r}{details}.")
 
 
 def _ask_before_pruning(folder: str, rows: int) -> bool:

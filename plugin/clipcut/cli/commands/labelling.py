@@ -10,10 +10,9 @@ import typer
 
 import clipcut
 from clipcut.cli import options, terminal
-from clipcut.cli.delivery import Delivery
-from clipcut.defaults import DEFAULT_COLLECTION, DEFAULT_URI
+from clipcut.cli.result_files import ResultFiles
 from clipcut.errors import InputError
-from clipcut.support.paths import printable
+from clipcut.support.text import printable
 
 if TYPE_CHECKING:
     from clipcut.labels.answers import Labeller
@@ -34,22 +33,21 @@ def review(
     filter: options.Filter = "",
     port: Annotated[int, typer.Option(min=0, max=65_535, help="The port on 127.0.0.1.", show_default="a free one")] = 0,
     browser: Annotated[bool, typer.Option(help="Open the page in a browser.")] = True,
-    model: options.Model = None,
-    vector_field: options.VectorField = None,
-    uri: options.Uri = DEFAULT_URI,
-    token: options.Token = "",
-    collection: options.Collection = DEFAULT_COLLECTION,
+    *,
+    source: options.SearchedCollection,
 ) -> None:
     """Open a local page to see, correct, certify and export a search.
 
     Example: clipcut review fog
     """
     from clipcut.review.app import create_app, listen, serve
+    from clipcut.review.session import Session
 
-    searcher = clipcut.Searcher.open(uri, collection, token=token, model=model, vector_field=vector_field)
+    searcher = source.open()
     with listen(port) as listener:
-        terminal.warn_if_gone(result := searcher.search(prompt, filter=filter, output_fields=()))
-        app, address = create_app(searcher, result), f"http://127.0.0.1:{listener.getsockname()[1]}/"
+        session = Session(searcher.select(filter), prompt)
+        terminal.warn_if_gone(session.result)
+        app, address = create_app(searcher, session), f"http://127.0.0.1:{listener.getsockname()[1]}/"
         terminal.say(f"Reviewing at {address} (Ctrl-C stops it; labels are saved as you give them)")
         if browser:  # in a thread, since a terminal browser would wait for the page before it is served
             Thread(target=webbrowser.open, args=[address], daemon=True).start()
@@ -61,11 +59,8 @@ def refine(
     budget: Budget = 40,
     answers: AnswersFile = None,
     filter: options.Filter = "",
-    model: options.Model = None,
-    vector_field: options.VectorField = None,
-    uri: options.Uri = DEFAULT_URI,
-    token: options.Token = "",
-    collection: options.Collection = DEFAULT_COLLECTION,
+    *,
+    source: options.SearchedCollection,
 ) -> None:
     """Answer yes or no for the most informative pictures. `search --refined` then uses the saved answers.
 
@@ -74,9 +69,8 @@ def refine(
     from clipcut.labels.refinement import Refinement
     from clipcut.output.formats import summary
 
-    searcher = clipcut.Searcher.open(uri, collection, token=token, model=model, vector_field=vector_field)
-    refinement = Refinement(start := searcher.search(prompt, filter=filter, output_fields=()))
-    refinement.ask(_labeller(start, answers), budget)
+    refinement = Refinement(source.open().select(filter), prompt)
+    refinement.ask(_labeller(refinement.result(), answers), budget)
     print(printable(summary(refinement.result())))
 
 
@@ -88,18 +82,10 @@ def certify(
     budget: Budget = 100,
     answers: AnswersFile = None,
     filter: options.Filter = "",
-    dedupe: options.Dedupe = False,
-    dedupe_distance: options.DedupeDistance = None,
-    max_per: options.MaxPer = None,
-    report: options.Report = None,
-    copy_to: options.CopyTo = None,
-    link_to: options.LinkTo = None,
-    save_cutoff: options.SaveCutoff = None,
-    model: options.Model = None,
-    vector_field: options.VectorField = None,
-    uri: options.Uri = DEFAULT_URI,
-    token: options.Token = "",
-    collection: options.Collection = DEFAULT_COLLECTION,
+    *,
+    thinning: options.Thinning,
+    files: ResultFiles,
+    source: options.SearchedCollection,
 ) -> None:
     """Guarantee the hits' precision from random labels. Exits 3, and writes no file, if no cut reaches the minimum.
 
@@ -107,28 +93,28 @@ def certify(
     """
     if (prompt is None) == (cutoff is None):
         raise InputError("Give either a PROMPT or a saved --cutoff.")
-    delivery = Delivery(copy_to, link_to, save_cutoff, report)
-    searcher = clipcut.Searcher.open(uri, collection, token=token, model=model, vector_field=vector_field)
+    searcher = source.open()
     find: Callable[..., SearchResult] = searcher.search if cutoff else searcher.refine
     query = clipcut.SavedCutoff.load(cutoff) if cutoff else prompt
-    result = find(query, filter=filter, dedupe=dedupe_distance or dedupe, max_per=options.caps(max_per))
+    result = find(query, filter=filter, **thinning.arguments())
     certificate = searcher.certify(
         result, label=_labeller(result, answers), budget=budget, confidence=confidence, min_precision=min_precision
     )
     print(certificate)
     if certificate.passed is False:
         raise typer.Exit(NOT_CERTIFIED)
-    delivery.write(certificate.result, certificate)
+    files.write(certificate.result, certificate)
 
 
 def _labeller(result: "SearchResult", answers: Path | None) -> "Labeller":
     import numpy as np
 
-    from clipcut.evaluation.labels import label_name, read_labels
+    from clipcut.evaluation.labels import read_labels
     from clipcut.output.view import cards
+    from clipcut.support.text import normalised
 
     def ask(key: "Key") -> bool | None:
-        (card,) = cards(result, np.flatnonzero(result.rows.keys == key))
+        (card,) = cards(result, np.flatnonzero(result.keys == key))
         question = printable(f"{card['name']} shows {result.meaning!r}? y, n, or ? if unclear")
         while (reply := typer.prompt(question, err=True).strip().lower()) not in ("y", "yes", "n", "no", "?"):
             pass
@@ -137,7 +123,7 @@ def _labeller(result: "SearchResult", answers: Path | None) -> "Labeller":
     if not answers:
         terminal.warn_if_gone(result)
         return ask
-    known, wanted = read_labels(answers, result.rows).by_id, label_name(result.meaning)
+    known, wanted = read_labels(answers, result).by_id, normalised(result.meaning)
     if not any(wanted in labels for labels in known.values()):
         raise InputError(f"No row of {answers} has the label {wanted!r}.")
     return lambda key: wanted in known[key] if key in known else None

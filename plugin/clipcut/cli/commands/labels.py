@@ -7,16 +7,13 @@ import typer
 
 import clipcut
 from clipcut.cli import options, terminal
-from clipcut.defaults import DEFAULT_COLLECTION, DEFAULT_URI
 
 
 def export(
     file: Annotated[Path, typer.Argument(help="The CSV file to write.")],
     prompt: Annotated[str | None, typer.Option(help="Only this prompt's labels.")] = None,
-    vector_field: options.VectorField = None,
-    uri: options.Uri = DEFAULT_URI,
-    token: options.Token = "",
-    collection: options.Collection = DEFAULT_COLLECTION,
+    *,
+    source: options.SearchedCollection,
 ) -> None:
     """Write a collection's saved labels to a CSV file, with those that are set aside.
 
@@ -24,24 +21,20 @@ def export(
     """
     terminal.check_outputs(file)
     terminal.check_ending(file, ".csv")
-    searcher = clipcut.Searcher.open(uri, collection, token=token, vector_field=vector_field)
-    terminal.say(f"Wrote {clipcut.export_labels(searcher, file, prompt=prompt):,} labels to {file}.")
+    terminal.say(f"Wrote {clipcut.export_labels(source.open(), file, prompt=prompt):,} labels to {file}.")
 
 
 def import_(
     file: Annotated[Path, typer.Argument(help="A CSV file with the columns path or id, prompt, and matches.")],
     prompt: Annotated[str | None, typer.Option(help="The prompt, for a file without that column.")] = None,
-    vector_field: options.VectorField = None,
-    uri: options.Uri = DEFAULT_URI,
-    token: options.Token = "",
-    collection: options.Collection = DEFAULT_COLLECTION,
+    *,
+    source: options.SearchedCollection,
 ) -> None:
     """Save the labels in a CSV file for a collection's pictures.
 
     Example: clipcut labels import labels.csv
     """
-    searcher = clipcut.Searcher.open(uri, collection, token=token, vector_field=vector_field)
-    done = clipcut.import_labels(searcher, file, prompt=prompt)
+    done = clipcut.import_labels(source.open(), file, prompt=prompt)
     for where, reason in done.skipped.items():
         terminal.say(f"Skipped {where}: {reason}")
     replaced = f" {done.replaced:,} replace a saved label with the other answer." if done.replaced else ""

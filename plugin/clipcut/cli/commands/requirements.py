@@ -1,6 +1,6 @@
 """`clipcut requirements generate` and `estimate`, and the options that `check` shares with them."""
 
-from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -10,75 +10,81 @@ from clipcut import reliability
 from clipcut.cli import options, terminal
 from clipcut.errors import InputError
 from clipcut.output import records
+from clipcut.support.numbers import number
 
 if TYPE_CHECKING:
     from clipcut.reliability import Requirement
 
-_PANEL = "Requirements"
 TaskName = Literal["classification", "detection", "segmentation"]
 
-Task = Annotated[TaskName, typer.Option(case_sensitive=False, help="What the model does.", rich_help_panel=_PANEL)]
-Kind = Annotated[
-    Literal["pp", "cp"],
-    typer.Option(
-        case_sensitive=False, help="Preserve predictions (needs no labels) or correctness.", rich_help_panel=_PANEL
-    ),
-]
-Transformations = Annotated[
-    list[str],
-    typer.Option(help="brightness, frost, contrast, noise, blur or jpeg. Can be repeated.", rich_help_panel=_PANEL),
-]
-Classes = Annotated[
-    list[str] | None, typer.Option("--class", help="A class of objects. Can be repeated.", rich_help_panel=_PANEL)
-]
-OwnThresholds = Annotated[
-    list[str] | None,
-    typer.Option(metavar="[SUBTASK=]VALUE", help="Your own threshold. Can be repeated.", rich_help_panel=_PANEL),
-]
-ThresholdsFile = Annotated[
-    Path | None, typer.Option(help="Your own thresholds, as `estimate` writes them.", rich_help_panel=_PANEL)
-]
-Borrow = Annotated[
-    str | None,
-    typer.Option(metavar="CLASS", help="Use this class's thresholds for those with none.", rich_help_panel=_PANEL),
-]
+
+def _option(help: str, *names: str, **more: Any) -> Any:
+    return options.in_panel("Requirements", help, *names, **more)
+
+
+Task = Annotated[TaskName, _option("What the model does.", case_sensitive=False)]
+Classes = Annotated[list[str] | None, _option("A class of objects. Can be repeated.", "--class")]
 Vif = Annotated[
     Literal["pixel", "wavelet"] | None,
-    typer.Option(
-        help="The VIF that your own thresholds are on.",
-        show_default="wavelet for classification, else pixel",
-        rich_help_panel=_PANEL,
-    ),
+    _option("The VIF that your own thresholds are on.", show_default="wavelet for classification, else pixel"),
 ]
 Annotations = Annotated[
     Path | None, typer.Option(help="Ground truth: COCO JSON, a folder of VOC XML, or a CSV of boxes or labels.")
 ]
-Format = Annotated[
-    Literal["table", "json", "csv"] | None,
-    typer.Option(help="How to write the result.", show_default="by --output's ending, or table"),
-]
-Output = Annotated[Path | None, typer.Option(help="Write the result to this file.")]
 
 
-def generate(
-    task: Task,
-    transformation: Transformations,
-    class_: Classes = None,
-    kind: Kind = "pp",
-    threshold: OwnThresholds = None,
-    thresholds: ThresholdsFile = None,
-    borrow: Borrow = None,
-    vif: Vif = None,
-    format: Format = None,
-    output: Output = None,
-) -> None:
+@dataclass(frozen=True)
+class RequirementOptions:
+    transformation: Annotated[list[str], _option("brightness, frost, contrast, noise, blur or jpeg. Can be repeated.")]
+    class_: Classes = None
+    kind: Annotated[
+        Literal["pp", "cp"], _option("Preserve predictions (needs no labels) or correctness.", case_sensitive=False)
+    ] = "pp"
+    threshold: Annotated[
+        list[str] | None, _option("Your own threshold. Can be repeated.", metavar="[SUBTASK=]VALUE")
+    ] = None
+    thresholds: Annotated[Path | None, _option("Your own thresholds, as `estimate` writes them.")] = None
+    borrow: Annotated[str | None, _option("Use this class's thresholds for those with none.", metavar="CLASS")] = None
+    vif: Vif = None
+
+    def generate(self, task: str, classes: list[str] | None) -> "list[Requirement]":
+        own: Any = reliability.read_thresholds(self.thresholds) if self.thresholds else ()
+        values = self.threshold or []
+        if values and (self.thresholds or (len(values) > 1 and not all("=" in each for each in values))):
+            raise InputError("Give one --threshold VALUE, or one --threshold SUBTASK=VALUE for each, or --thresholds.")
+        if values and "=" in values[0]:
+            own = {name: number(value, "--threshold") for name, value in options.pairs("--threshold", values).items()}
+        elif values:
+            own = number(values[0], "--threshold")
+        return reliability.generate(
+            task, self.transformation, classes or (), kind=self.kind, thresholds=own, vif=self.vif, borrow=self.borrow
+        )
+
+
+@dataclass
+class Output:
+    format: Annotated[
+        Literal["table", "json", "csv"] | None,
+        typer.Option(help="How to write the result.", show_default="by --output's ending, or table"),
+    ] = None
+    output: Annotated[Path | None, typer.Option(help="Write the result to this file.")] = None
+
+    def __post_init__(self) -> None:
+        terminal.check_outputs(self.output)
+        self.chosen_format = options.format_for(self.format, self.output, ("table", "json", "csv"))
+
+    def write(self, rows: list[dict[str, Any]]) -> None:
+        to_text = records.to_csv if self.chosen_format == "csv" else records.to_table
+        data = records.to_json(rows) if self.chosen_format == "json" else to_text(rows, list(rows[0]))
+        terminal.emit(data, self.output)
+
+
+def generate(task: Task, required: RequirementOptions, out: Output) -> None:
     """Print the atomic requirements on a task. The published thresholds are fragile, and are not safety limits.
 
     Example: clipcut requirements generate --task detection --transformation frost --class person
     """
-    chosen_format = checked_format(format, output)
-    found = requirements_of(task, transformation, class_, kind, threshold, thresholds, borrow, vif)
-    _write([each.document() for each in found], chosen_format, output)
+    out.write([each.document() for each in required.generate(task, required.class_)])
 
 
 def estimate(
@@ -95,14 +101,13 @@ def estimate(
     masks: Annotated[Path | None, typer.Option(help="For segmentation: the masks that people drew.")] = None,
     annotations: Annotations = None,
     vif: Vif = None,
-    format: Format = None,
-    output: Output = None,
+    *,
+    out: Output,
 ) -> None:
     """Estimate how much visual change people tolerate, from their answers.
 
     Example: clipcut requirements estimate answers.csv --output thresholds.csv
     """
-    chosen_format = checked_format(format, output)
     shared: dict[str, Any] = {"kind": kind, "transformation": transformation} | ({"vif": vif} if vif else {})
     if task == "classification":
         if pairs or masks or annotations or len(class_ or ()) > 1:
@@ -115,37 +120,4 @@ def estimate(
         found = reliability.estimate_detection(
             answers, pairs, class_ or (), annotations=annotations, masks=masks, **shared
         )
-    _write([each.document() for each in found], chosen_format, output)
-
-
-def requirements_of(
-    task: str,
-    transformations: list[str],
-    classes: list[str] | None,
-    kind: str,
-    values: list[str] | None,
-    file: Path | None,
-    borrow: str | None,
-    vif: str | None,
-) -> "list[Requirement]":
-    from clipcut.support.tables import number
-
-    own: Any = reliability.read_thresholds(file) if file else ()
-    if values and (file or (len(values) > 1 and not all("=" in each for each in values))):
-        raise InputError("Give one --threshold VALUE, or one --threshold SUBTASK=VALUE for each, or --thresholds.")
-    if values and "=" in values[0]:
-        named = options.pairs("--threshold", values)
-        own = {name: number({"--threshold": value}, "--threshold") for name, value in named.items()}
-    elif values:
-        own = number({"--threshold": values[0]}, "--threshold")
-    return reliability.generate(task, transformations, classes or (), kind=kind, thresholds=own, vif=vif, borrow=borrow)
-
-
-def checked_format(format: str | None, output: Path | None) -> str:
-    terminal.check_outputs(output)
-    return options.format_for(format, output, ("table", "json", "csv"))
-
-
-def _write(rows: Sequence[dict[str, Any]], format: str, output: Path | None) -> None:
-    write = records.to_csv if format == "csv" else records.to_table
-    terminal.emit(records.to_json(list(rows)) if format == "json" else write(rows, list(rows[0])), output)
+    out.write([each.document() for each in found])

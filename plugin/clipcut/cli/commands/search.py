@@ -7,8 +7,7 @@ import typer
 
 import clipcut
 from clipcut.cli import options, terminal
-from clipcut.cli.delivery import Delivery
-from clipcut.defaults import DEFAULT_COLLECTION, DEFAULT_URI
+from clipcut.cli.result_files import ResultFiles
 from clipcut.errors import InputError
 from clipcut.support import progress
 from clipcut.support.files import is_stream, write_file, writing
@@ -44,9 +43,6 @@ def search(
     approximate: Annotated[
         bool, typer.Option("--approximate", help="On a huge server collection, fit on a sample. May miss hits.")
     ] = False,
-    dedupe: options.Dedupe = False,
-    dedupe_distance: options.DedupeDistance = None,
-    max_per: options.MaxPer = None,
     format: Annotated[
         Format | None, typer.Option(help="How to write the hits.", show_default="by --output's ending, or table")
     ] = None,
@@ -55,40 +51,32 @@ def search(
     ] = None,
     null: Annotated[bool, typer.Option("--null", help="End each path with NUL, for xargs -0.")] = False,
     output: Annotated[Path | None, typer.Option(help="Write the hits to this file, and a manifest beside it.")] = None,
-    plot: options.Plot = None,
-    report: options.Report = None,
-    copy_to: options.CopyTo = None,
-    link_to: options.LinkTo = None,
-    save_cutoff: options.SaveCutoff = None,
-    model: options.Model = None,
-    vector_field: options.VectorField = None,
-    uri: options.Uri = DEFAULT_URI,
-    token: options.Token = "",
-    collection: options.Collection = DEFAULT_COLLECTION,
+    *,
+    thinning: options.Thinning,
+    files: ResultFiles,
+    source: options.SearchedCollection,
 ) -> None:
     """Print the pictures that match: all of them, or none.
 
     Example: clipcut search fog --and night --dedupe --copy-to fog-at-night
     """
     from clipcut.cli.advice import next_steps
-    from clipcut.search.selection import field_names
+    from clipcut.search.result import field_names
 
     if (prompt is not None or bool(image)) == bool(cutoff):
         raise InputError("Say what to look for with a PROMPT or --image, or else give a saved --cutoff.")
     terminal.check_outputs(output)
     chosen_format = options.format_for(format or ("paths" if null else None), output, get_args(Format))
-    delivery = Delivery(copy_to, link_to, save_cutoff, report, plot)
     query: Any = clipcut.SavedCutoff.load(cutoff) if cutoff else image if prompt is None else prompt
     examples = [image] if image and prompt is not None else []
     terms: dict[str, Any] = {"and_": [*(and_ or ()), *examples], "or_": or_, "not_": not_, "versus": versus}
-    searcher = clipcut.Searcher.open(uri, collection, token=token, model=model, vector_field=vector_field)
+    searcher = source.open()
     shared: dict[str, Any] = {
         "filter": filter,
         "partitions": partition,
-        "output_fields": field_names(searcher.layout, None) + (field or []),
-        "dedupe": dedupe_distance or dedupe,
-        "max_per": options.caps(max_per),
+        "output_fields": field_names(searcher.layout.schema, None) + (field or []),
         "top": top,
+        **thinning.arguments(),
     }
     if not refined:
         result = searcher.search(query, method=method, prefer=prefer, approximate=approximate, **terms, **shared)
@@ -96,7 +84,7 @@ def search(
         raise InputError("--refined takes one prompt, with no further term, --cutoff, --method or --prefer.")
     else:
         result = with_saved_labels(searcher, query, **shared)
-    delivery.write(result)
+    files.write(result)
     terminal.warn_if_gone(result)
     _write_hits(result, chosen_format, null, output)
     for advice in [] if cutoff else next_steps(result, is_prompt=prompt is not None and not result.terms):

@@ -1,11 +1,11 @@
-"""From the judge's verdict on the candidate cuts to one cutoff, with its status and estimates."""
+"""From the judge's prediction on the candidate cuts to one cutoff, with its status and estimates."""
 
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from clipcut.cutoff.auto.decision import BETAS, no_match
-from clipcut.cutoff.auto.judge import Kind, Verdict, judge
+from clipcut.cutoff.auto.judge import Kind, Prediction, judge
 from clipcut.cutoff.auto.signs import Signs, Subject, read_signs
 from clipcut.cutoff.ranking import Ranking
 from clipcut.cutoff.result import Cutoff, Estimates, below_all, rising
@@ -25,7 +25,7 @@ class Assessment:
     """What the judge makes of one ranking. This is `cutoff.fit` for a prompt or an example."""
 
     signs: Signs
-    verdict: Verdict
+    prediction: Prediction
     expects_matches: bool = False
     """Whether to cut as if some row surely matched. The status and the estimates keep their doubt."""
 
@@ -35,16 +35,16 @@ class Assessment:
         return cls(signs, judge(kind, signs.values))
 
     def with_any_match(self, any_match: float) -> "Assessment":
-        return replace(self, verdict=replace(self.verdict, any_match=any_match))
+        return replace(self, prediction=replace(self.prediction, any_match=any_match))
 
     def is_better_empty(self) -> bool:
-        any_match, best = self.verdict.any_match, self.verdict.f_scores[:, list(BETAS).index("balanced")].max()
+        any_match, best = self.prediction.any_match, self.prediction.f_scores[:, list(BETAS).index("balanced")].max()
         return bool(any_match < EMPTY_BELOW or any_match * best < (1 - any_match) * EMPTY_WORTH)
 
     def threshold(self, prefer: str) -> float:
         """Where the expected F-beta peaks, less a cost for returning rows if none matches."""
-        any_match = 1.0 if self.expects_matches else max(self.verdict.any_match, 1e-6)
-        merits = self.verdict.f_scores.T - JUNK_COST * (1 - any_match) / any_match * np.log1p(self.signs.hits)
+        any_match = 1.0 if self.expects_matches else max(self.prediction.any_match, 1e-6)
+        merits = self.prediction.f_scores.T - JUNK_COST * (1 - any_match) / any_match * np.log1p(self.signs.hits)
         votes = np.exp((merits - merits.max(axis=1, keepdims=True)) / _TEMPERATURE)
         best = dict(zip(BETAS, votes @ self.signs.thresholds / votes.sum(axis=1), strict=True))
         nested = {"precision": min, "balanced": min, "recall": max}[prefer](best[prefer], best["balanced"])
@@ -55,7 +55,7 @@ class Assessment:
 
     def cutoff(self, by_row: Floats, prefer: str, subject: str) -> Cutoff:
         """`by_row` holds the distances of all rows, uncounted copies too. `subject` names the query in the reason."""
-        distances, any_match = rising(by_row), self.verdict.any_match
+        distances, any_match = rising(by_row), self.prediction.any_match
         if any_match < NO_MATCH_BELOW and not self.expects_matches:
             return no_match(distances, f"Even the nearest pictures do not fit {subject}.", self)
         if self.is_better_empty() and not self.expects_matches:
@@ -63,7 +63,7 @@ class Assessment:
             return Cutoff(below_all(distances), "unsure", "auto", reason, fit=self, estimates=Estimates())
         threshold = self.threshold(prefer)
         estimates = self.estimates(threshold, int(np.searchsorted(distances, threshold, side="right")))
-        if any_match * self._at(threshold, self.verdict.good) >= OK_FROM:
+        if any_match * self._at(threshold, self.prediction.good) >= OK_FROM:
             reason = f"These pictures fit {subject} clearly better than the rest."
             return Cutoff(threshold, "ok", "auto", reason, fit=self, estimates=estimates)
         if any_match < OK_FROM:
@@ -74,12 +74,12 @@ class Assessment:
 
     def estimates(self, threshold: float, hits: int) -> Estimates:
         """For the `hits` rows within `threshold`."""
-        verdict, counted = self.verdict, self._at(threshold, self.signs.hits)
-        if not hits or verdict.any_match < OK_FROM or hits - counted > _MOST_COPIES * hits + 1:
+        prediction, counted = self.prediction, self._at(threshold, self.signs.hits)
+        if not hits or prediction.any_match < OK_FROM or hits - counted > _MOST_COPIES * hits + 1:
             return Estimates()
         precision, recall, matches = (
             [self._at(threshold, quantile) for quantile in quantiles.T]
-            for quantiles in (verdict.precision, verdict.recall, verdict.matches_a_hit * hits)
+            for quantiles in (prediction.precision, prediction.recall, prediction.matches_a_hit * hits)
         )
         if max(precision[2] - precision[0], recall[2] - recall[0]) > WIDEST_RANGE:
             return Estimates()
@@ -90,7 +90,7 @@ class Assessment:
 
     def probability(self, distances: Floats) -> Floats:
         """A nearer row is never the less likely match."""
-        chances = self.verdict.chance
+        chances = self.prediction.chance
         falling = (np.minimum.accumulate(chances) + np.maximum.accumulate(chances[::-1])[::-1]) / 2
         return np.interp(distances, self.signs.thresholds, falling)
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from clipcut.cutoff.ranking import Ranking, Sample
+from clipcut.cutoff.ranking import Ranking, WeightedSample
 from clipcut.support.arrays import Floats, unit
 
 COPY_DISTANCE = 0.03
@@ -35,7 +35,7 @@ def without_crowds(ranking: Ranking) -> Ranking:
     return ranking
 
 
-def _crowd_centres(sample: Sample) -> list[Floats]:
+def _crowd_centres(sample: WeightedSample) -> list[Floats]:
     are_alike = sample.similarities >= 1 - _PAIR_DISTANCE
     centres: list[Floats] = []
     while len(centres) < _CROWDS_A_PASS and (counts := are_alike.sum(axis=1)).max(initial=0) >= _CROWD:

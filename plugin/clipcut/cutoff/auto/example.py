@@ -11,7 +11,7 @@ from clipcut.cutoff.auto.feedback import blend, towards_group
 from clipcut.cutoff.auto.shape import MIN_ROWS, shape_cutoff
 from clipcut.cutoff.auto.signs import Subject, can_read
 from clipcut.cutoff.auto.vocabulary import Vocabulary
-from clipcut.cutoff.ranking import Plan, Ranking, Sample
+from clipcut.cutoff.ranking import Plan, Ranking, WeightedSample
 from clipcut.cutoff.result import Cutoff, Estimates
 from clipcut.support.arrays import Floats, unit
 
@@ -73,7 +73,7 @@ class ExampleQuery:
         return cutoff if _is_clean(cutoff) else None
 
 
-def _strangeness(examples: Floats, sample: Sample) -> tuple[float, ...]:
+def _strangeness(examples: Floats, sample: WeightedSample) -> tuple[float, ...]:
     """How far the examples are from their nearest rows and from all, against how far the rows are from each other."""
     between, own = np.sort(1 - sample.similarities[::4], axis=1), np.sort(1 - examples @ sample.vectors.T, axis=1)
     usual = np.quantile(between[:, 1], [0.5, 0.95])

@@ -3,7 +3,7 @@
 import numpy as np
 
 from clipcut.cutoff.auto.neighbours import Neighbours
-from clipcut.cutoff.ranking import Sample
+from clipcut.cutoff.ranking import WeightedSample
 from clipcut.support.arrays import Floats, unit
 
 _SPREADING_ROUNDS = 3
@@ -11,7 +11,7 @@ _KNEE = 0.4  # above this share of the best scores, where the cut is likely to f
 _RIDGE = 0.001
 
 
-def towards_group(sample: Sample, vector: Floats, trust_in_neighbours: float) -> Floats:
+def towards_group(sample: WeightedSample, vector: Floats, trust_in_neighbours: float) -> Floats:
     """The unit vector whose scores come closest to `vector`'s own, after those have spread among neighbours."""
     own = (sample.vectors @ vector - sample.mean @ vector) / sample.deviation(vector)
     scores, links = own, Neighbours.of(sample).links
@@ -26,6 +26,6 @@ def towards_group(sample: Sample, vector: Floats, trust_in_neighbours: float) ->
     return fitted if np.isfinite(fitted).all() else vector
 
 
-def blend(sample: Sample, start: Floats, end: Floats, share: float) -> Floats:
+def blend(sample: WeightedSample, start: Floats, end: Floats, share: float) -> Floats:
     """The unit vector whose scores, counted in deviations, lie this `share` of the way from `start`'s to `end`'s."""
     return unit((1 - share) / sample.deviation(start) * start + share / sample.deviation(end) * end).astype(np.float32)

@@ -31,7 +31,7 @@ OUTPUTS = {
 
 
 @dataclass(frozen=True)
-class Verdict:
+class Prediction:
     """Each array has a row for each cut. All but `chance` and `precision` assume that some row matches."""
 
     any_match: float
@@ -48,10 +48,10 @@ class Verdict:
     matches_a_hit: Floats
 
 
-def judge(kind: Kind, signs: Floats) -> Verdict:
+def judge(kind: Kind, signs: Floats) -> Prediction:
     """`signs` has the shape (cuts, signs). The weights hold several networks, whose outputs are averaged."""
     outputs = named(network(load_weights(WEIGHTS_FILE)[kind], signs, _silu).mean(axis=0).astype(np.float64))
-    return Verdict(
+    return Prediction(
         float(sigmoid(outputs["any_match"].mean())),
         sigmoid(outputs["f_scores"]),
         sigmoid(outputs["good"][:, 0]),

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from clipcut.cutoff.auto.copies import COPY_DISTANCE
-from clipcut.cutoff.ranking import Sample
+from clipcut.cutoff.ranking import WeightedSample
 from clipcut.support.arrays import Floats
 
 _NEIGHBOURS = 8
@@ -19,7 +19,7 @@ class Neighbours:
     closeness: Floats
 
     @classmethod
-    def of(cls, sample: Sample) -> "Neighbours":
+    def of(cls, sample: WeightedSample) -> "Neighbours":
         """Rows are compared after the mean row is taken out. A copy is no neighbour: it confirms nothing."""
         products = sample.products_about(sample.mean)
         lengths = np.sqrt(products.diagonal().clip(1e-6))

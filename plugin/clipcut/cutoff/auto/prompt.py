@@ -26,7 +26,7 @@ class PromptQuery:
             return Plan(self.vector, lambda _: shape_cutoff(ranking.distances, prefer))
         first = Assessment.of("prompt", counted, self.subject)
         turn = 1 / (1 + (HALF_TURN_HITS / first.expected_hits()) ** 2)
-        if first.verdict.any_match < NO_MATCH_BELOW or turn < _LEAST_TURN:
+        if first.prediction.any_match < NO_MATCH_BELOW or turn < _LEAST_TURN:
             return Plan(self.vector, lambda by_row: first.cutoff(by_row, prefer, "the prompt"))
         vector = self.turned(counted, turn)
 
@@ -34,7 +34,7 @@ class PromptQuery:
             if not can_read(again := counted.turned(vector, by_row)):
                 return shape_cutoff(again.distances, prefer)
             second = Assessment.of("prompt", again, self.subject)
-            any_match = (first.verdict.any_match + second.verdict.any_match) / 2
+            any_match = (first.prediction.any_match + second.prediction.any_match) / 2
             return second.with_any_match(any_match).cutoff(by_row, prefer, "the prompt")
 
         return Plan(vector, finish)

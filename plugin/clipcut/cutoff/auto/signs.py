@@ -11,7 +11,7 @@ import numpy as np
 from clipcut.cutoff.auto.neighbours import Neighbours
 from clipcut.cutoff.auto.shape import MIN_ROWS
 from clipcut.cutoff.mixture import Histogram, Mixture, fit, quantile
-from clipcut.cutoff.ranking import Ranking, Sample
+from clipcut.cutoff.ranking import Ranking, WeightedSample
 from clipcut.cutoff.result import unfittable
 from clipcut.support.arrays import Bools, Floats
 
@@ -128,7 +128,7 @@ def _mixture_signs(mixtures: Mixture, histogram: Histogram, thresholds: Floats, 
     return signs
 
 
-def _row_signs(sample: Sample, subject: Subject, rival_scores: Floats, hits: Floats) -> list[Floats | float]:
+def _row_signs(sample: WeightedSample, subject: Subject, rival_scores: Floats, hits: Floats) -> list[Floats | float]:
     """How well the query describes the rows within each cut and those at its edge, and whether they form a group."""
     scores, is_rival = sample.vectors @ subject.vector, subject.rivals @ subject.vector < _SYNONYM
     is_rival |= is_rival.sum() < 3

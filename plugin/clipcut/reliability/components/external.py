@@ -13,7 +13,7 @@ from PIL import Image
 
 from clipcut.errors import InputError
 from clipcut.output.records import to_json
-from clipcut.reliability.components.predictions import Found, made
+from clipcut.reliability.components.predictions import Found, render_copies
 from clipcut.reliability.degradation.pool import Copy, Pool
 from clipcut.reliability.degradation.study import Study
 from clipcut.reliability.inputs import coco, masks
@@ -24,7 +24,7 @@ from clipcut.reliability.requirements.names import class_key
 from clipcut.reliability.settings import DEFAULTS, Settings
 from clipcut.support import progress
 from clipcut.support.files import check_writable, clear_unfinished, filling, write_file
-from clipcut.support.tables import check_format, explained, read_json
+from clipcut.support.tables import check_format, errors_at, read_json
 
 FORMAT, VERSION = "clipcut.degraded", 1
 INDEX = "images.json"
@@ -38,7 +38,11 @@ def export_degraded(
     annotations: str | PathLike[str] | None = None,
     settings: Settings = DEFAULTS,
 ) -> Path:
-    """Write each image that `check` would show a component into a new folder, and return the path of their list."""
+    """Write each image that `check` would show a component into `folder`, and return the path of their list.
+
+    `requirements`, `images`, `annotations` and `settings` are as for `check`, which must later be given the same.
+    Raises InputError as `check` does, or if the folder is not empty.
+    """
     root = Path(folder)
     clear_unfinished(root)
     if root.exists() and any(root.iterdir()):
@@ -65,7 +69,10 @@ def _write_pictures(pool: Pool, root: Path, names: Sequence[str]) -> list[dict[s
         return file.getvalue()
 
     owners, listed = pool.owners(), list[dict[str, Any]]()
-    with progress.step("Exporting", len(owners)) as advance, closing(made(list(owners), owners, as_png)) as pictures:
+    with (
+        progress.step("Exporting", len(owners)) as advance,
+        closing(render_copies(list(owners), owners, as_png)) as pictures,
+    ):
         for number, (copy, data) in enumerate(pictures, 1):
             subject, name = owners[copy], names[number - 1]
             (root / name).write_bytes(data)
@@ -133,12 +140,15 @@ class ImportedPredictions:
         return found
 
 
-@progress.shown("Reading predictions")
+@progress.step("Reading predictions")
 def read_predictions(folder: str | PathLike[str], file: str | PathLike[str]) -> ImportedPredictions:
-    """COCO results for an exported folder: a list, or a whole COCO file with its own images and categories."""
+    """Return the COCO results in `file`, for the images exported to `folder`, as a component for `check`.
+
+    The file is a list, or a whole COCO file with its own images and categories. Raises InputError if it is neither.
+    """
     index, path = Path(folder, INDEX), Path(file)
     exported, document = read_json(index), read_json(path)
-    with explained(f"Cannot read {index}"):
+    with errors_at(f"Cannot read {index}"):
         check_format(exported.get("info") if isinstance(exported, dict) else None, FORMAT, VERSION)
     document = document if isinstance(document, dict) else {"annotations": document}
     keys = {Path(each["file_name"]).name: each.get("key") for _, each in coco.entries(index, exported, "images")}
@@ -150,7 +160,7 @@ def read_predictions(folder: str | PathLike[str], file: str | PathLike[str]) -> 
     images, classes = listed("images", "file_name"), listed("categories", "name")
     by_key: dict[Any, list[tuple[str, str, dict[str, Any]]]] = {key: [] for key in keys.values()}
     for where, entry in coco.entries(path, document, "annotations"):
-        with explained(where):
+        with errors_at(where):
             if (name := Path(coco.linked(entry, "image_id", images)["file_name"]).name) not in keys:
                 raise InputError(f"its image {name} is not one of {index}.")
             label = entry.get("category_name") or coco.linked(entry, "category_id", classes)["name"]
@@ -159,7 +169,7 @@ def read_predictions(folder: str | PathLike[str], file: str | PathLike[str]) -> 
 
 
 def _detection(where: str, label: str, entry: dict[str, Any], task: str, size: tuple[int, int]) -> Detection:
-    with explained(where):
+    with errors_at(where):
         if task == "classification":
             return Detection(label, score_of(entry.get("score", 1.0)))
         mask = masks.from_coco(coco.value(entry, "segmentation"), size) if task == "segmentation" else None

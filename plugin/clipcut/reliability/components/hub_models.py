@@ -14,7 +14,7 @@ from clipcut.encoder.hub import cached_file
 from clipcut.encoder.kernels import fast_linears
 from clipcut.encoder.loading import best_device
 from clipcut.errors import ClipcutError, ComponentError, first_line
-from clipcut.reliability.components.loading import Component
+from clipcut.reliability.components.component import Component
 
 _IMAGENET_CARS = (407, 436, 468, 511, 609, 627, 656, 661, 751, 817)  # the ten of the ICSE 2022 experiment
 

@@ -4,36 +4,15 @@ import hashlib
 import os
 import pkgutil
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
 from PIL import Image
 
 from clipcut.errors import ComponentError, first_line
+from clipcut.reliability.components.component import Component
 from clipcut.support import progress
-
-
-class Component:
-    """Its answers are cached under `identity`, unless that is None."""
-
-    name: str
-    identity: object = None
-    is_pinned = False
-    """Whether the identity covers all that can change an answer. If not, cached answers are spot-checked."""
-    is_versioned = True
-    """Whether the identity names the model's weights. If not, cached answers serve only to resume their run."""
-    batch_size = 1
-    labels: Sequence[str] | None = None
-    broader: Mapping[str, str] = {}
-    """Labels that count as a broader class, when a requirement names that."""
-
-    def prepare(self, image: Image.Image) -> Any:
-        """Called from several threads."""
-        return image
-
-    def predict(self, batch: list[Any]) -> Sequence[Any]:
-        raise NotImplementedError
 
 
 class Function(Component):

@@ -1,5 +1,6 @@
 """Runs a component once on each original and copy, or takes its answer from an earlier run."""
 
+import json
 import logging
 import math
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
@@ -11,10 +12,9 @@ from typing import Any
 from PIL import Image
 
 from clipcut.errors import ClipcutError, ComponentError, InputError, first_line
-from clipcut.reliability.components.loading import Component
-from clipcut.reliability.degradation.pool import Copy, Pool, Subject, Workshop
+from clipcut.reliability.components.component import Component
+from clipcut.reliability.degradation.pool import Copy, Degrader, DrawnImage, Pool, cache_about_copies
 from clipcut.reliability.inputs.detections import Detection, agree, parse
-from clipcut.reliability.journal import Journal
 from clipcut.support import progress
 from clipcut.support.threads import in_order
 
@@ -31,7 +31,7 @@ def predict_all(pool: Pool, component: Component, task: str, min_score: float, f
     owners = pool.owners()
 
     def run(description: str, copies: Sequence[Copy]) -> Iterator[tuple[Copy, list[Detection]]]:
-        for copy, output in answers(description, copies, owners, component):
+        for copy, output in run_component(description, copies, owners, component):
             try:
                 detections = parse(output, task, owners[copy].size)
             except InputError as error:
@@ -43,30 +43,35 @@ def predict_all(pool: Pool, component: Component, task: str, min_score: float, f
         return [each for each in detections if each.score >= min_score]
 
     this_run = None if component.is_versioned else list(owners)
-    with closing(Journal("predictions", component.identity and [component.identity, task, this_run])) as journal:
-        saved = () if fresh else ((copy, journal.get(copy)) for copy in owners)
-        found = {copy: kept(Detection(*row) for row in rows) for copy, rows in saved if rows is not None}
+    with closing(
+        cache_about_copies("predictions", component.identity and [component.identity, task, this_run])
+    ) as cached:
+        saved = () if fresh else ((copy, cached.get(copy)) for copy in owners)
+        found = {copy: kept(Detection(*row) for row in json.loads(rows)) for copy, rows in saved if rows}
         if found and not component.is_pinned:
             some = list(found)[:: max(4, math.ceil(len(found) / _SPOT_CHECKS))]
             if not all(agree(found[copy], kept(now)) for copy, now in run("Testing the cache", some)):
                 logger.info("%s now answers differently, so its cached predictions were dropped.", component.name)
                 found, fresh = {}, True
         if fresh:
-            journal.clear()
+            cached.clear()
         if found:
             logger.info("Resuming with %s of %s predictions from the cache.", f"{len(found):,}", f"{len(owners):,}")
         for copy, detections in run(f"Running {component.name}", [copy for copy in owners if copy not in found]):
-            journal.put(copy, list(map(astuple, detections)))
+            cached.put(copy, json.dumps(list(map(astuple, detections))).encode())
             found[copy] = kept(detections)
         if not component.is_versioned:  # its weights may be others by the next run
-            journal.clear()
+            cached.clear()
     return found
 
 
-def answers(
-    description: str, copies: Sequence[Copy], owners: dict[Copy, Subject], component: Component
+def run_component(
+    description: str, copies: Sequence[Copy], owners: dict[Copy, DrawnImage], component: Component
 ) -> Iterator[tuple[Copy, Any]]:
-    with progress.step(description, len(copies)) as advance, closing(made(copies, owners, component.prepare)) as ready:
+    with (
+        progress.step(description, len(copies)) as advance,
+        closing(render_copies(copies, owners, component.prepare)) as ready,
+    ):
         while batch := dict(islice(ready, component.batch_size)):
             try:
                 outputs = component.predict(list(batch.values()))
@@ -80,8 +85,8 @@ def answers(
             advance(len(batch))
 
 
-def made(
-    copies: Sequence[Copy], owners: dict[Copy, Subject], finish: Callable[[Image.Image], Any]
+def render_copies(
+    copies: Sequence[Copy], owners: dict[Copy, DrawnImage], finish: Callable[[Image.Image], Any]
 ) -> Generator[tuple[Copy, Any], None, None]:
     """Each copy's picture through `finish`, made on all cores."""
     jobs: list[list[Copy]] = []
@@ -92,8 +97,8 @@ def made(
             jobs.append([copy])
 
     def make(job: list[Copy]) -> list[tuple[Copy, Any]]:
-        workshop = Workshop(owners[job[0]].original, job[0].digest)
-        return [(copy, finish(Image.fromarray(workshop.make(copy.scale, copy.parameters)))) for copy in job]
+        degrader = Degrader(owners[job[0]].original, job[0].digest)
+        return [(copy, finish(Image.fromarray(degrader.make(copy.scale, copy.parameters)))) for copy in job]
 
     with closing(in_order(make, jobs)) as done:
         for each in done:

@@ -1,6 +1,7 @@
 """All the degraded copies that a set of requirements calls for."""
 
 import hashlib
+import json
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import closing
@@ -9,31 +10,33 @@ from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
+import PIL
 
 from clipcut.errors import InputError, PictureError
 from clipcut.reliability.degradation.sampling import Draw, Sampler
 from clipcut.reliability.degradation.transformations import Parameters, Transformation, transformation_for
-from clipcut.reliability.degradation.vif import Gauge
+from clipcut.reliability.degradation.vif import VifMeter
 from clipcut.reliability.inputs.images import Original, digest_of
-from clipcut.reliability.journal import Journal
 from clipcut.reliability.requirements.generation import Requirement
 from clipcut.reliability.requirements.names import TRANSFORMATIONS
 from clipcut.reliability.settings import Settings
 from clipcut.support import progress
 from clipcut.support.arrays import Pixels
+from clipcut.support.cache import KeyValues
 from clipcut.support.threads import in_order
+from clipcut.support.version import __version__
 
 _EPSILON_PERCENTILE = 10
 
 
-class Scale(NamedTuple):
+class Degradation(NamedTuple):
     """A transformation, and the VIF variant that measures it."""
 
     transformation: str
     vif: str
 
     @classmethod
-    def of(cls, requirement: Requirement) -> "Scale":
+    def of(cls, requirement: Requirement) -> "Degradation":
         return cls(requirement.transformation, requirement.vif)
 
 
@@ -41,27 +44,27 @@ class Copy(NamedTuple):
     """Enough to make the same pixels again. Without a scale, it is the original."""
 
     digest: str
-    scale: Scale | None = None
+    scale: Degradation | None = None
     parameters: Parameters = ()
 
 
 @dataclass(frozen=True)
-class Subject:
+class DrawnImage:
     """An image with its draws for each scale and threshold."""
 
     original: Original
     digest: str
     size: tuple[int, int]
-    draws: dict[Scale, dict[float, list[Draw]]]
+    draws: dict[Degradation, dict[float, list[Draw]]]
 
     @property
     def unchanged(self) -> Copy:
         return Copy(self.digest)
 
-    def copies_within(self, scale: Scale, threshold: float) -> list[Copy]:
+    def copies_within(self, scale: Degradation, threshold: float) -> list[Copy]:
         return [Copy(self.digest, scale, draw.parameters) for draw in self.draws[scale][threshold]]
 
-    def changes(self, scale: Scale) -> dict[Copy, float]:
+    def changes(self, scale: Degradation) -> dict[Copy, float]:
         """Each distinct copy's visual change."""
         draws = (draw for each in self.draws[scale].values() for draw in each)
         return {Copy(self.digest, scale, draw.parameters): draw.change for draw in draws}
@@ -70,7 +73,7 @@ class Subject:
         return [self.unchanged, *(copy for scale in self.draws for copy in self.changes(scale))]
 
 
-class Workshop:
+class Degrader:
     """Makes one subject's copies."""
 
     def __init__(self, original: Original, digest: str | None = None) -> None:
@@ -83,9 +86,9 @@ class Workshop:
         self.digest = digest_of(self.pixels)
         if digest not in (None, self.digest):
             raise InputError(f"{original.location} changed during the check. Run it again.")
-        self._transformations: dict[Scale, Transformation] = {}
+        self._transformations: dict[Degradation, Transformation] = {}
 
-    def make(self, scale: Scale | None, parameters: Parameters) -> Pixels:
+    def make(self, scale: Degradation | None, parameters: Parameters) -> Pixels:
         if scale is None:
             return self.pixels
         if scale not in self._transformations:
@@ -95,35 +98,40 @@ class Workshop:
 
 @dataclass(frozen=True)
 class Pool:
-    subjects: list[Subject]
-    epsilons: dict[Scale, float]
+    subjects: list[DrawnImage]
+    epsilons: dict[Degradation, float]
     left_out: dict[str, str]
     """Why each other image takes no part."""
 
-    def owners(self) -> dict[Copy, Subject]:
+    def owners(self) -> dict[Copy, DrawnImage]:
         return {copy: subject for subject in self.subjects for copy in subject.copies()}
 
-    def barely_changed(self, subject: Subject, scale: Scale) -> list[Copy]:
+    def barely_changed(self, subject: DrawnImage, scale: Degradation) -> list[Copy]:
         return subject.copies_within(scale, self.epsilons[scale])
 
 
+def cache_about_copies(kind: str, identity: object) -> KeyValues:
+    """Another release of clipcut or of Pillow may make other pixels from a copy's parameters."""
+    return KeyValues(kind, identity and [__version__, PIL.__version__, identity])
+
+
 def draw_pool(originals: Sequence[Original], requirements: Sequence[Requirement], settings: Settings) -> Pool:
-    thresholds: dict[Scale, set[float]] = defaultdict(set)
+    thresholds: dict[Degradation, set[float]] = defaultdict(set)
     for each in requirements:
         if each.transformation not in TRANSFORMATIONS:
             raise InputError(f"clipcut cannot apply {each.transformation}. It has: {', '.join(TRANSFORMATIONS)}.")
-        thresholds[Scale.of(each)].add(each.threshold)
-    with closing(Journal("changes", [settings.side])) as journal:
-        subjects, left_out = _draw_all("Drawing degraded copies", originals, thresholds, settings, journal)
+        thresholds[Degradation.of(each)].add(each.threshold)
+    with closing(cache_about_copies("changes", [settings.side])) as cached:
+        subjects, left_out = _draw_all("Drawing degraded copies", originals, thresholds, settings, cached)
         epsilons = {}
-        for scale in dict.fromkeys(Scale.of(each) for each in requirements if each.kind == "pp"):
+        for scale in dict.fromkeys(Degradation.of(each) for each in requirements if each.kind == "pp"):
             changes = [change for subject in subjects for change in subject.changes(scale).values()]
             usual = float(np.percentile(changes or [0], _EPSILON_PERCENTILE))
             epsilons[scale] = usual if settings.epsilon is None else settings.epsilon
             thresholds[scale].add(epsilons[scale])
         if epsilons:
             usable = [subject.original for subject in subjects]
-            subjects, gone = _draw_all("Drawing barely changed copies", usable, thresholds, settings, journal)
+            subjects, gone = _draw_all("Drawing barely changed copies", usable, thresholds, settings, cached)
             left_out |= gone
     if not subjects:
         name, reason = next(iter(left_out.items()))
@@ -134,22 +142,22 @@ def draw_pool(originals: Sequence[Original], requirements: Sequence[Requirement]
 def _draw_all(
     description: str,
     originals: Sequence[Original],
-    thresholds: Mapping[Scale, Collection[float]],
+    thresholds: Mapping[Degradation, Collection[float]],
     settings: Settings,
-    journal: Journal,
-) -> tuple[list[Subject], dict[str, str]]:
-    def draw(original: Original) -> Subject | str:
+    cached: KeyValues,
+) -> tuple[list[DrawnImage], dict[str, str]]:
+    def draw(original: Original) -> DrawnImage | str:
         try:
-            workshop = Workshop(original)
-            draws = {scale: _draw(workshop, scale, each, settings, journal) for scale, each in thresholds.items()}
+            degrader = Degrader(original)
+            draws = {scale: _draw(degrader, scale, each, settings, cached) for scale, each in thresholds.items()}
         except PictureError as error:
             return str(error)
-        return Subject(original, workshop.digest, (workshop.pixels.shape[1], workshop.pixels.shape[0]), draws)
+        return DrawnImage(original, degrader.digest, (degrader.pixels.shape[1], degrader.pixels.shape[0]), draws)
 
     subjects, left_out = [], {}
     with progress.step(description, len(originals)) as advance, closing(in_order(draw, originals)) as drawn:
         for original, found in zip(originals, drawn, strict=True):
-            if isinstance(found, Subject):
+            if isinstance(found, DrawnImage):
                 subjects.append(found)
             else:
                 left_out[str(original.location)] = found
@@ -158,15 +166,15 @@ def _draw_all(
 
 
 def _draw(
-    workshop: Workshop, scale: Scale, thresholds: Collection[float], settings: Settings, journal: Journal
+    degrader: Degrader, scale: Degradation, thresholds: Collection[float], settings: Settings, cached: KeyValues
 ) -> dict[float, list[Draw]]:
-    key = (workshop.digest, *scale, settings.seed)
-    known = {tuple(parameters): change for parameters, change in journal.get(key) or ()}
-    count, gauge = len(known), cache(partial(Gauge, workshop.pixels, scale.vif, settings.side))
+    key = (degrader.digest, *scale, settings.seed)
+    known = {tuple(parameters): change for parameters, change in json.loads(cached.get(key) or "[]")}
+    count, meter = len(known), cache(partial(VifMeter, degrader.pixels, scale.vif, settings.side))
 
     def measure(parameters: Parameters) -> float:
         if parameters not in known:
-            known[parameters] = gauge().change(workshop.make(scale, parameters))
+            known[parameters] = meter().change(degrader.make(scale, parameters))
         return known[parameters]
 
     # Seeded by content, so that an image gets the same copies in any set.
@@ -174,5 +182,5 @@ def _draw(
     sampler = Sampler(transformation_for(*scale), measure, random, settings.copies)
     draws = {threshold: sampler.accept(threshold) for threshold in sorted(thresholds, reverse=True)}
     if len(known) > count:
-        journal.put(key, list(known.items()))
+        cached.put(key, json.dumps(list(known.items())).encode())
     return draws

@@ -12,7 +12,7 @@ from clipcut.errors import PictureError
 from clipcut.media.pictures import as_seen
 from clipcut.reliability.degradation.filters import Spectrum, gaussian, smooth
 from clipcut.reliability.extra import require
-from clipcut.reliability.requirements.names import VARIANTS, one_of
+from clipcut.reliability.requirements.names import VARIANTS, chosen_from
 from clipcut.reliability.settings import MEASURED_SIDE
 from clipcut.support.arrays import Floats, Pixels
 
@@ -25,17 +25,21 @@ _LUMA = np.array([0.299, 0.587, 0.114], dtype=np.float32)
 def visual_change(
     original: Image.Image | Pixels, copy: Image.Image | Pixels, vif: str = "pixel", side: int | None = MEASURED_SIDE
 ) -> float:
-    """From 0 (nothing lost) to 1, measured at a longer side of at most `side`; None keeps the full size."""
+    """Return how much of the `original` its `copy` has lost, from 0 to 1, by the `vif` variant "pixel" or "wavelet".
+
+    It is measured at a longer side of at most `side`; None keeps the full size. Raises PictureError if the two differ
+    in size, or the original is flat or too small.
+    """
     first, second = (
         np.asarray(as_seen(each if isinstance(each, Image.Image) else Image.fromarray(each)))
         for each in (original, copy)
     )
     if first.shape != second.shape:
         raise PictureError(f"The two images differ in size: {first.shape[1::-1]} and {second.shape[1::-1]}.")
-    return Gauge(first, one_of(VARIANTS, vif, "The VIF variant"), side).change(second)
+    return VifMeter(first, chosen_from(VARIANTS, vif, "The VIF variant"), side).change(second)
 
 
-class Gauge:
+class VifMeter:
     """Measures any number of copies of one original. What depends on the original alone is computed once."""
 
     def __init__(self, original: Pixels, vif: str, side: int | None) -> None:

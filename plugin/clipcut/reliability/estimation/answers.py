@@ -13,7 +13,8 @@ from clipcut.errors import InputError
 from clipcut.reliability.estimation.result import CHANGE_COLUMNS, change_in
 from clipcut.reliability.requirements.names import KINDS, class_key, transformation_name
 from clipcut.support.arrays import Floats
-from clipcut.support.tables import PATH_COLUMNS, Row, explained, first_cell, number, read_rows
+from clipcut.support.numbers import count
+from clipcut.support.tables import PATH_COLUMNS, Row, errors_at, first_cell, read_rows
 
 BINS = 100
 
@@ -61,7 +62,7 @@ def _from_bins(path: Path, rows: list[tuple[int, Row]], kinds: list[str], defaul
     found: dict[tuple[str, str], Counts] = {}
     for line, row in rows:
         name = transformation_name(row.get("transformation") or default)
-        with explained(f"{path}, line {line}"):
+        with errors_at(f"{path}, line {line}"):
             for kind in kinds:
                 answers, successes = _count(row, _TOTALS), _count(row, _SUCCESSES[kind])
                 if successes > answers:
@@ -74,7 +75,7 @@ def _from_answers(path: Path, rows: list[tuple[int, Row]], kinds: list[str], def
     on_originals: dict[str, Counter[str]] = defaultdict(Counter)
     right_on_originals, on_copies = [], []
     for line, row in rows:
-        with explained(f"{path}, line {line}"):
+        with errors_at(f"{path}, line {line}"):
             name = transformation_name(first_cell(row, ["transformation"]) if "transformation" in row else default)
             answer = class_key(first_cell(row, _ANSWERS))
             truth = class_key(first_cell(row, _TRUTHS)) if "cp" in kinds else None
@@ -96,10 +97,5 @@ def _from_answers(path: Path, rows: list[tuple[int, Row]], kinds: list[str], def
     return list(found.values())
 
 
-def _count(row: Row, names: tuple[str, ...]) -> float:
-    name = next((name for name in names if name in row), names[0])
-    if re.fullmatch(r"[1-9]\d{0,2}([,.' \u00a0\u202f]\d{3})+", row.get(name, "")):  # a count has no decimals
-        return float(re.sub(r"\D", "", row[name]))
-    if not 0 <= (value := number(row, name)) < 10**9 or value % 1:
-        raise InputError(f"{name} must be a count, not {row[name]!r}.")
-    return value
+def _count(row: Row, names: tuple[str, ...]) -> int:
+    return count(first_cell(row, names), next(name for name in names if name in row))

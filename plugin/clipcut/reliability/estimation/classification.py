@@ -11,14 +11,14 @@ from clipcut.errors import InputError
 from clipcut.reliability.estimation.answers import BINS, Counts, read_counts
 from clipcut.reliability.estimation.result import Estimate, Status, first_drop
 from clipcut.reliability.estimation.spline import smoothed
-from clipcut.reliability.requirements.names import KINDS, VARIANTS, one_of
+from clipcut.reliability.requirements.names import KINDS, VARIANTS, chosen_from
 from clipcut.support import progress
 
 _MORE_THAN_ANSWERS, _MIN_BINS = 10, 4
 _BARELY_CHANGED_SHARE = 0.05
 
 
-@progress.shown("Estimating")
+@progress.step("Estimating")
 def estimate_classification(
     answers: str | PathLike[str],
     *,
@@ -28,11 +28,13 @@ def estimate_classification(
     baseline: float | None = None,
     vif: str = "wavelet",
 ) -> list[Estimate]:
-    """From a CSV of single answers, or of counts for each bin. By default, for each kind that the file allows.
+    """Return a threshold for each transformation in `answers`, a CSV of single answers or of counts for each bin.
 
-    `baseline` is people's accuracy on the originals, which counts for "cp" do not hold.
+    `kind` and `transformation` limit the estimates to one. `label` and `vif` say what the answers are about.
+    `baseline` is people's accuracy on the originals, which counts for "cp" do not hold. Raises InputError, naming the
+    line, if the file cannot be read or lacks what a kind needs.
     """
-    kind, vif = kind and one_of(KINDS, kind, "The kind"), one_of(VARIANTS, vif, "The VIF variant")
+    kind, vif = kind and chosen_from(KINDS, kind, "The kind"), chosen_from(VARIANTS, vif, "The VIF variant")
     if baseline is not None and not 0 < baseline <= 1:
         raise InputError(f"The baseline is a share between 0 and 1, such as 0.97, not {baseline:g}.")
 

@@ -16,18 +16,19 @@ from clipcut.reliability.estimation.votes import Shown, read_pairs, read_votes, 
 from clipcut.reliability.inputs.annotations import Annotated, read_annotations
 from clipcut.reliability.inputs.detections import Detection
 from clipcut.reliability.inputs.truth import without_ending
-from clipcut.reliability.requirements.names import KINDS, SUBTASKS, VARIANTS, one_of
+from clipcut.reliability.requirements.names import KINDS, SUBTASKS, VARIANTS, chosen_from
 from clipcut.reliability.verdicts.counting import OBJECTS, Pair, Tally
 from clipcut.reliability.verdicts.metrics import FRACTIONS
 from clipcut.support import progress
 from clipcut.support.arrays import Floats
+from clipcut.support.text import listed
 
 _BINS, _MIN_TRIALS, _BARELY_CHANGED = 10, 5, 0.2
 
 _Answers = dict[str, list[Detection]]
 
 
-@progress.shown("Estimating")
+@progress.step("Estimating")
 def estimate_detection(
     votes: str | PathLike[str],
     pairs: str | PathLike[str],
@@ -39,9 +40,13 @@ def estimate_detection(
     transformation: str | None = None,
     vif: str = "pixel",
 ) -> list[Estimate]:
-    """For L and C|L and, with `masks`, for S|C,L. By default for "pp" and, with `annotations`, for "cp"."""
-    kinds = [one_of(KINDS, kind, "The kind")] if kind else list(KINDS if annotations else ["pp"])
-    vif, classes = one_of(VARIANTS, vif, "The VIF variant"), [classes] if isinstance(classes, str) else classes
+    """Return a threshold for each of the `classes` and subtasks, from people's `votes` on the copies in `pairs`.
+
+    `masks` adds the subtask S|C,L, and `annotations` the kind "cp". `kind` and `transformation` limit the estimates to
+    one, and `vif` names the variant of the visual changes. Raises InputError, naming the line, for an unreadable file.
+    """
+    kinds = [chosen_from(KINDS, kind, "The kind")] if kind else list(KINDS if annotations else ["pp"])
+    vif, classes = chosen_from(VARIANTS, vif, "The VIF variant"), listed(classes)
     if not classes:
         raise InputError("Thresholds for detection are for a class. Name one, such as --class person.")
     if "cp" in kinds and not annotations:

@@ -5,8 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from clipcut.errors import InputError
-from clipcut.reliability.requirements.thresholds import Threshold
-from clipcut.support.tables import Row, number
+from clipcut.support.tables import Row, number_in
 
 Status = Literal["drop found", "no drop found", "not enough data"]
 
@@ -30,13 +29,6 @@ class Estimate:
     def document(self) -> dict[str, Any]:
         return {"class" if name == "label" else name: value for name, value in vars(self).items()}
 
-    def as_threshold(self) -> Threshold:
-        if self.threshold is None:
-            raise InputError(f"There was not enough data for a threshold under {self.transformation}.")
-        return Threshold(
-            self.kind, self.transformation, self.label, self.subtask, self.threshold, self.vif, "estimated"
-        )
-
 
 def first_drop(p_values: Sequence[float]) -> int | None:
     """The first of two consecutive bins that both differ significantly from the baseline."""
@@ -46,7 +38,7 @@ def first_drop(p_values: Sequence[float]) -> int | None:
 def change_in(row: Row, iqa_is_change: bool) -> float:
     """The published files call visual change IQA when they are binned, and VIF IQA when they are not."""
     name = next((name for name in CHANGE_COLUMNS if name in row), CHANGE_COLUMNS[0])
-    value, is_vif = number(row, name), name == "vif" or (name == "iqa" and not iqa_is_change)
+    value, is_vif = number_in(row, name), name == "vif" or (name == "iqa" and not iqa_is_change)
     if not 0 <= value <= (2 if is_vif else 1):
         raise InputError(f"{name} is {row[name]}, and {'VIF' if is_vif else 'visual change'} runs from 0 to 1.")
     return round(max(0.0, 1 - value) if is_vif else value, 12)  # so that 1 - 0.7 lies on its bin's edge

@@ -16,7 +16,8 @@ from clipcut.reliability.inputs import masks
 from clipcut.reliability.inputs.annotations import box_in
 from clipcut.reliability.inputs.detections import CORNERS, Box, Detection
 from clipcut.reliability.requirements.names import class_key, transformation_name
-from clipcut.support.tables import PATH_COLUMNS, explained, first_cell, number, read_rows
+from clipcut.support.numbers import count
+from clipcut.support.tables import PATH_COLUMNS, errors_at, first_cell, read_rows
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,7 @@ def read_pairs(path: Path, transformation: str | None) -> list[Shown]:
     pairs: dict[str, Shown] = {}
     wanted = transformation and transformation_name(transformation)
     for line, row in read_rows(path, CHANGE_COLUMNS):
-        with explained(f"{path}, line {line}"):
+        with errors_at(f"{path}, line {line}"):
             name, original = (
                 first_cell(row, ("img_name", *PATH_COLUMNS)),
                 first_cell(row, ("original", "original_name")),
@@ -53,10 +54,11 @@ def read_votes(path: Path) -> dict[str, list[Detection]]:
     """Each box with the label that most people gave it, scored by that label's share of the votes."""
     votes: dict[tuple[str, Box], Counter[str]] = defaultdict(Counter)
     for line, row in read_rows(path, CORNERS):
-        with explained(f"{path}, line {line}"):
-            if (count := number(row, "votes") if "votes" in row else 1) < 1 or count % 1:
+        with errors_at(f"{path}, line {line}"):
+            cast = count(first_cell(row, ["votes"]), "votes") if "votes" in row else 1
+            if not cast:
                 raise InputError(f"votes must be a count of at least 1, not {row['votes']!r}.")
-            votes[first_cell(row, PATH_COLUMNS), box_in(row)][class_key(first_cell(row, LABEL_COLUMNS))] += int(count)
+            votes[first_cell(row, PATH_COLUMNS), box_in(row)][class_key(first_cell(row, LABEL_COLUMNS))] += cast
     found = defaultdict(list)
     for (image, box), counts in sorted(votes.items()):
         label = max(sorted(counts), key=counts.__getitem__)
@@ -68,7 +70,7 @@ def with_masks(votes: dict[str, list[Detection]], path: Path) -> dict[str, list[
     """Only the boxes that someone outlined, with their masks."""
     outlines = {}
     for line, row in read_rows(path, CORNERS):
-        with explained(f"{path}, line {line}"):
+        with errors_at(f"{path}, line {line}"):
             outlines[first_cell(row, PATH_COLUMNS), box_in(row)] = _mask(first_cell(row, ["mask_png_base64"]))
     return {
         image: [

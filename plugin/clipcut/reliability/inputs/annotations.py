@@ -10,7 +10,7 @@ from clipcut.evaluation.labels import LABEL_COLUMNS, labelled_entries
 from clipcut.reliability.inputs import coco, masks
 from clipcut.reliability.inputs.detections import CORNERS, Box, Detection, box_of
 from clipcut.support import progress
-from clipcut.support.tables import PATH_COLUMNS, Row, check_size, explained, first_cell, number, read_json, read_rows
+from clipcut.support.tables import PATH_COLUMNS, Row, check_size, errors_at, first_cell, number_in, read_json, read_rows
 
 
 @dataclass
@@ -31,7 +31,7 @@ class Annotated:
             )
         found = []
         for where, each in self.objects:
-            with explained(where):
+            with errors_at(where):
                 found.append(each if each.mask is None else replace(each, mask=masks.from_coco(each.mask, size)))
         return found
 
@@ -52,7 +52,7 @@ def read_annotations(path: Path, task: str) -> list[Annotated]:
 
 
 def box_in(row: Row) -> Box:
-    return box_of([number(row, name) for name in CORNERS])
+    return box_of([number_in(row, name) for name in CORNERS])
 
 
 def _from_coco(path: Path, task: str, has_boxes: bool) -> list[Annotated]:
@@ -63,10 +63,10 @@ def _from_coco(path: Path, task: str, has_boxes: bool) -> list[Annotated]:
     )
     found = {}
     for key, (where, image) in images.items():
-        with explained(where):
+        with errors_at(where):
             found[key] = Annotated(where, (image["file_name"],), _size({k: str(v or "") for k, v in image.items()}))
     for where, entry in coco.entries(path, document, "annotations"):
-        with explained(where):
+        with errors_at(where):
             image, label = coco.linked(entry, "image_id", images), coco.linked(entry, "category_id", classes)["name"]
             box = box_of(coco.value(entry, "bbox"), as_size=True) if has_boxes else None
             crowd, mask = _is_set(entry.get("iscrowd")), entry.get("segmentation") if task == "segmentation" else None
@@ -87,11 +87,11 @@ def _from_voc(file: Path, root: Path) -> Annotated:
         raise InputError(f"{file} is not VOC XML: it begins with <{tree.tag}>, not <annotation>.")
     # Tools and people rename files and leave <filename> as it was, so the file's own name comes first.
     own = [file.name] if file == root else [file.relative_to(root).as_posix(), file.name]
-    with explained(str(file)):
+    with errors_at(str(file)):
         names = (*own, *filter(None, [_texts(tree).get("filename")]))
         found = Annotated(str(file), names, _size(_texts(tree.find("size"))))
     for at, each in enumerate(tree.findall("object"), 1):
-        with explained(where := f"{file}, object {at}"):
+        with errors_at(where := f"{file}, object {at}"):
             found.objects.append((where, _voc_object(_texts(each) | _texts(each.find("bndbox")), "name")))
     return found
 
@@ -99,7 +99,7 @@ def _from_voc(file: Path, root: Path) -> Annotated:
 def _from_box_table(path: Path) -> list[Annotated]:
     found: dict[str, Annotated] = {}
     for line, row in read_rows(path, CORNERS):
-        with explained(where := f"{path}, line {line}"):
+        with errors_at(where := f"{path}, line {line}"):
             name = first_cell(row, (*PATH_COLUMNS, "image_id"))
             found.setdefault(name, Annotated(where, (name,))).objects.append((where, _voc_object(row, *LABEL_COLUMNS)))
     return list(found.values())
@@ -124,7 +124,7 @@ def _texts(element: ElementTree.Element | None) -> Row:
 
 
 def _size(row: Row) -> tuple[float, float] | None:
-    return (number(row, "width"), number(row, "height")) if row.get("width") and row.get("height") else None
+    return (number_in(row, "width"), number_in(row, "height")) if row.get("width") and row.get("height") else None
 
 
 def _is_set(flag: Any) -> bool:

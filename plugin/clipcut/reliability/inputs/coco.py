@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from clipcut.errors import InputError
-from clipcut.support.tables import explained
+from clipcut.support.tables import errors_at
 
 
 def entries(path: Path, document: Any, section: str) -> Iterator[tuple[str, dict[str, Any]]]:
@@ -30,7 +30,7 @@ def by_id(path: Path, document: Any, section: str, name: str) -> dict[str, tuple
     """The entries of a list that must each have an id and a `name`."""
     found: dict[str, tuple[str, dict[str, Any]]] = {}
     for where, entry in entries(path, document, section):
-        with explained(where):
+        with errors_at(where):
             if not isinstance(value(entry, name), str):
                 raise InputError(f"its {name} must be text.")
             if found.setdefault(str(value(entry, "id")), (where, entry))[1] != entry:

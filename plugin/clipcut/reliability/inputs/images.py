@@ -68,10 +68,8 @@ def originals_of(images: Images, group_by: str | None) -> tuple[list[Original], 
 
 
 def originals_at(result: SearchResult, positions: Ints, group_by: str | None) -> list[Original]:
-    schema = result.rows.layout.schema
-    names = Location.field_names(schema) + ([group_by] if group_by and group_by != "folder" else [])
-    schema.check_fields(names)
-    rows = result.rows.fields(positions, names)
+    names = Location.field_names(result.layout.schema) + ([group_by] if group_by and group_by != "folder" else [])
+    rows = result.fields(positions, names)
     if not all(isinstance(fields.get("path"), str) for fields in rows):
         raise InputError("These rows have no `path` field, so there are no pictures to degrade.")
     return [_original(Location.of(fields), fields, group_by) for fields in rows]

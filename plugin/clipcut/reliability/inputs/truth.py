@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from clipcut.errors import InputError
+from clipcut.media.kinds import PICTURE_ENDINGS
 from clipcut.reliability.inputs.annotations import Annotated, read_annotations
 from clipcut.reliability.inputs.images import Original
-from clipcut.support.paths import PICTURE_ENDINGS, PathFinder
+from clipcut.support.paths import PathFinder
 
 UNANNOTATED = "it has no annotation"
 

@@ -11,11 +11,12 @@ from clipcut.reliability.requirements.names import (
     SUBTASKS,
     TRANSFORMATIONS,
     VARIANTS,
+    chosen_from,
     class_key,
-    one_of,
     transformation_name,
 )
 from clipcut.reliability.requirements.thresholds import Threshold, published
+from clipcut.support.text import listed
 
 _Table = dict[tuple[str | None, str | None], Threshold]  # by class and subtask
 
@@ -55,15 +56,21 @@ def generate(
     vif: str | None = None,
     borrow: str | None = None,
 ) -> list[Requirement]:
-    """The requirements on a task: "pp" preserves its predictions, and "cp" its correctness.
+    """Return the atomic requirements on a `task`, for each of the `transformations` and `classes`.
 
-    `thresholds` come before the published ones: one number for all, one for each subtask, or a table. `borrow` names
-    the class whose thresholds stand in for classes that have none. `vif` is refused unless all thresholds are on it.
+    Args:
+        kind: "pp" preserves the task's predictions, and "cp" its correctness.
+        thresholds: These come before the published ones: one number for all, one for each subtask, or a table.
+        vif: The variant that all thresholds must be on.
+        borrow: The class whose thresholds stand in for classes that have none.
+
+    Raises:
+        InputError: A name is unknown, a threshold is missing, or the thresholds are on two VIF variants.
     """
-    task, kind = one_of(SUBTASKS, task, "The task"), one_of(KINDS, kind, "The kind")
-    vif = vif and one_of(VARIANTS, vif, "The VIF variant")
-    names = list(dict.fromkeys(map(transformation_name, _listed(transformations))))
-    labels = list({class_key(label): label.strip() for label in _listed(classes)}.values())
+    task, kind = chosen_from(SUBTASKS, task, "The task"), chosen_from(KINDS, kind, "The kind")
+    vif = vif and chosen_from(VARIANTS, vif, "The VIF variant")
+    names = list(dict.fromkeys(map(transformation_name, listed(transformations))))
+    labels = list({class_key(label): label.strip() for label in listed(classes)}.values())
     if not names or not all(map(class_key, labels)):
         raise InputError("Name at least one transformation, such as frost, and leave no class empty.")
     if not labels and SUBTASKS[task]:
@@ -71,7 +78,9 @@ def generate(
     known = [*_own(thresholds, task, kind, vif), *published()]
     requirements, steps = [], _or_none(SUBTASKS[task])
     for name in names:
-        one_of(dict.fromkeys([*TRANSFORMATIONS, *(each.transformation for each in known)]), name, "A transformation")
+        chosen_from(
+            dict.fromkeys([*TRANSFORMATIONS, *(each.transformation for each in known)]), name, "A transformation"
+        )
         candidates = [each for each in known if (each.kind, each.transformation) == (kind, name)]
         table = {key: _look_up(candidates, name, *key, borrow) for key in product(_or_none(labels), steps)}
         _check_variant(table, vif)
@@ -115,7 +124,7 @@ def _own(
     elif given and not SUBTASKS[task]:
         raise InputError("Classification has no subtasks. Give its threshold as one number.")
     else:
-        values = {one_of(SUBTASKS[task], name, f"A subtask of {task}"): value for name, value in given.items()}
+        values = {chosen_from(SUBTASKS[task], name, f"A subtask of {task}"): value for name, value in given.items()}
     variant = vif or ("pixel" if SUBTASKS[task] else "wavelet")
     return [Threshold(kind, name, None, *each, variant) for name, each in product(TRANSFORMATIONS, values.items())]
 
@@ -150,7 +159,3 @@ def _check_variant(table: _Table, vif: str | None) -> None:
 
 def _or_none(names: Sequence[str]) -> Sequence[str | None]:
     return names or (None,)
-
-
-def _listed(given: str | Sequence[str]) -> list[str]:
-    return [given] if isinstance(given, str) else list(given)

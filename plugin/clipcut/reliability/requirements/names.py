@@ -1,11 +1,11 @@
 """The words that requirements are made of, however users spell them."""
 
 import re
-import unicodedata
 from collections.abc import Collection
 from functools import lru_cache
 
 from clipcut.errors import InputError
+from clipcut.support.text import normalised
 
 KINDS = ("cp", "pp")
 VARIANTS = ("pixel", "wavelet")
@@ -27,16 +27,16 @@ _LONG_NAMES = {
 @lru_cache(maxsize=4096)
 def class_key(label: str) -> str:
     """Equal for "tv/monitor", "TV monitor" and "tvmonitor"."""
-    return re.sub(r"[\s_/-]+", "", unicodedata.normalize("NFKC", label).casefold()).rstrip(".")
+    return re.sub("[ /-]", "", normalised(label))
 
 
 @lru_cache(maxsize=256)
 def transformation_name(text: str) -> str:
-    name = re.sub(r"[\s-]+", "_", unicodedata.normalize("NFKC", text).strip().casefold()).rstrip(".")
+    name = re.sub("[ -]+", "_", normalised(text))
     return _LONG_NAMES.get(name, name)
 
 
-def one_of(choices: Collection[str], text: str, what: str) -> str:
+def chosen_from(choices: Collection[str], text: str, what: str) -> str:
     for choice in choices:
         if class_key(choice) == class_key(text):
             return choice

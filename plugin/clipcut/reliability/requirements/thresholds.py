@@ -6,8 +6,8 @@ from os import PathLike
 from pathlib import Path
 
 from clipcut.errors import InputError
-from clipcut.reliability.requirements.names import KINDS, SUBTASKS, VARIANTS, one_of, transformation_name
-from clipcut.support.tables import Row, explained, number, read_json, read_rows
+from clipcut.reliability.requirements.names import KINDS, SUBTASKS, VARIANTS, chosen_from, transformation_name
+from clipcut.support.tables import Row, errors_at, number_in, read_json, read_rows
 
 ICRAF = "Hu et al., ICSE 2022 (ImageNet, car or not)"
 DECOMPOVISION = "Hu et al., FSE 2023 (VOC 2012)"
@@ -60,18 +60,23 @@ def published() -> Iterator[Threshold]:
 
 
 def read_thresholds(file: str | PathLike[str]) -> list[Threshold]:
-    """A CSV or JSON table as `estimate` writes it. Rows without a threshold are passed over."""
+    """Return the thresholds in `file`, a CSV or JSON table as `estimate` writes it. Rows without one are passed over.
+
+    Raises InputError, naming the row, if it cannot be read.
+    """
     path, found = Path(file), dict[tuple[str | None, ...], Threshold]()
     for place, row in _rows(path):
-        with explained(f"{path}, {place}"):
+        with errors_at(f"{path}, {place}"):
             if missing := [name for name in ("kind", "transformation", "vif") if not row.get(name)]:
                 raise InputError(f"there is no {missing[0]}.")
             if not row.get("threshold"):
                 continue
-            kind, transformation = one_of(KINDS, row["kind"], "kind"), transformation_name(row["transformation"])
-            subtask = one_of(SUBTASKS["segmentation"], row["subtask"], "subtask") if row.get("subtask") else None
+            kind, transformation = chosen_from(KINDS, row["kind"], "kind"), transformation_name(row["transformation"])
+            subtask = chosen_from(SUBTASKS["segmentation"], row["subtask"], "subtask") if row.get("subtask") else None
             key = (kind, transformation, row.get("class") or None, subtask)
-            threshold = Threshold(*key, number(row, "threshold"), one_of(VARIANTS, row["vif"], "vif"), path.name)
+            threshold = Threshold(
+                *key, number_in(row, "threshold"), chosen_from(VARIANTS, row["vif"], "vif"), path.name
+            )
             if found.setdefault(key, threshold) != threshold:
                 raise InputError("an earlier row gives another threshold for the same case.")
     if not found:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -31,8 +32,8 @@ class Tally:
     @classmethod
     def of(cls, pairs: Sequence[Pair], label: str) -> "Tally":
         rows = [(at, *event) for at, pair in enumerate(pairs) for event in _events(*pair, class_key(label))]
-        table = np.array(rows, dtype=np.float64).reshape(-1, 8)
-        return cls(len(pairs), table[:, 0].astype(np.intp), table[:, 1], table[:, 2:])
+        table = np.array(rows, dtype=np.float64).reshape(-1, 1 + len(_Event._fields))
+        return cls(len(pairs), pair=table[:, 0].astype(np.intp), score=table[:, 1], counts=table[:, 2:])
 
     def at(self, min_score: float) -> Floats:
         """Each pair's counts, shape (pairs, 6)."""
@@ -40,16 +41,28 @@ class Tally:
         return np.column_stack([np.bincount(self.pair[kept], each, self.pairs) for each in self.counts[kept].T])
 
 
-def _events(found: Sequence[Detection], reference: Sequence[Detection], label: str) -> list[tuple[float, ...]]:
+class _Event(NamedTuple):
+    """What is added to each column of a count, at this score and all lower ones."""
+
+    score: float
+    claimed: bool = False
+    placed: bool = False
+    covered: bool = False
+    right: bool = False
+    outlined: bool = False
+    objects: int = 0
+
+
+def _events(found: Sequence[Detection], reference: Sequence[Detection], label: str) -> list[_Event]:
     """Greedy and one to one, by falling score. So a duplicate is an error of localisation."""
     found = sorted(found, key=lambda each: -each.score)
     overlaps = _overlaps(found, reference)
     own = [at for at, each in enumerate(reference) if class_key(each.label) == label]
     free = [at for at in own if not reference[at].ignored]
-    events: list[tuple[float, ...]] = [(np.inf, 0, 0, 0, 0, 0, len(free))]
+    events = [_Event(np.inf, objects=len(free))]
     for at in free:
         if best := next((each for each, row in zip(found, overlaps, strict=True) if row[at] > BOX_OVERLAP), None):
-            events.append((best.score, 0, 0, 1, 0, 0, 0))
+            events.append(_Event(best.score, covered=True))
     for each, row in zip(found, overlaps, strict=True):
         if class_key(each.label) != label:
             continue
@@ -58,9 +71,10 @@ def _events(found: Sequence[Detection], reference: Sequence[Detection], label: s
             free.remove(match)
             mask = reference[match].mask
             outlined = bool(each.mask and mask) and masks.overlap(each.mask, mask) > MASK_OVERLAP
-            events.append((each.score, 1, 1, 0, 1, outlined, 0))
+            events.append(_Event(each.score, claimed=True, placed=True, right=True, outlined=outlined))
         elif not any(at in own and reference[at].ignored for at in touched):
-            events.append((each.score, 1, any(at not in own and not reference[at].crowd for at in touched), 0, 0, 0, 0))
+            is_on_another_class = any(at not in own and not reference[at].crowd for at in touched)
+            events.append(_Event(each.score, claimed=True, placed=is_on_another_class))
     return events
 
 

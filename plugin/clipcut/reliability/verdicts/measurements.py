@@ -7,19 +7,19 @@ from functools import cache
 import numpy as np
 
 from clipcut.reliability.components.predictions import Found
-from clipcut.reliability.degradation.pool import Copy, Pool, Scale
+from clipcut.reliability.degradation.pool import Copy, Degradation, Pool
 from clipcut.reliability.degradation.study import Study
 from clipcut.reliability.inputs.detections import Detection
 from clipcut.reliability.requirements.generation import Requirement
 from clipcut.reliability.verdicts.bootstrap import Comparison, judge
 from clipcut.reliability.verdicts.outcome import Curve, Example, Outcome, Shortfall
-from clipcut.reliability.verdicts.scoring import Side
+from clipcut.reliability.verdicts.scoring import PairScorer
 from clipcut.support import progress
 
 _BINS, _EXAMPLES = 10, 6
 
 
-class Evidence:
+class Measurements:
     """Precision and recall are taken at `scores`, the lowest first."""
 
     def __init__(
@@ -32,7 +32,7 @@ class Evidence:
         self._sides = cache(self._both_sides)
 
     def comparison(self, requirement: Requirement) -> Comparison:
-        scale, is_pp = Scale.of(requirement), requirement.kind == "pp"
+        scale, is_pp = Degradation.of(requirement), requirement.kind == "pp"
         baseline, degraded = self._sides(requirement.kind, scale, requirement.threshold)
         return Comparison(
             requirement,
@@ -51,7 +51,7 @@ class Evidence:
             comparisons = map(compare or self.comparison, requirements)
             parts = [judge(each, settings, len(requirements), advance) for each in comparisons]
         # The last requirement of a run of `generate` is on the whole task.
-        wholes = {(each.kind, Scale.of(each)): each for each in requirements}.values()
+        wholes = {(each.kind, Degradation.of(each)): each for each in requirements}.values()
         with progress.step("Finding the worst pairs"):
             return Outcome(
                 component=component,
@@ -61,11 +61,11 @@ class Evidence:
                 epsilons={scale.transformation: value for scale, value in pool.epsilons.items()},
                 left_out=pool.left_out,
                 shortfalls=list(self._shortfalls()),
-                curves=[curve for whole in wholes for curve in self._curves(whole.kind, Scale.of(whole))],
+                curves=[curve for whole in wholes for curve in self._curves(whole.kind, Degradation.of(whole))],
                 worst=[example for whole in wholes for example in self._worst(whole)],
             )
 
-    def _both_sides(self, kind: str, scale: Scale, threshold: float) -> tuple[Side, Side]:
+    def _both_sides(self, kind: str, scale: Degradation, threshold: float) -> tuple[PairScorer, PairScorer]:
         subjects = self._pool.subjects
         within = [subject.copies_within(scale, threshold) for subject in subjects]
         easy = [
@@ -74,10 +74,10 @@ class Evidence:
         ]
         return self._side(kind, easy), self._side(kind, within)
 
-    def _side(self, kind: str, copies: Sequence[Sequence[Copy]]) -> Side:
+    def _side(self, kind: str, copies: Sequence[Sequence[Copy]]) -> PairScorer:
         by_image = zip(copies, self.references[kind], strict=True)
         pairs = [[(self._found[copy], reference) for copy in each] for each, reference in by_image]
-        return Side(pairs, self._study.classes, self._scores)
+        return PairScorer(pairs, self._study.classes, self._scores)
 
     def _shortfalls(self) -> Iterator[Shortfall]:
         for scale, thresholds in self._pool.subjects[0].draws.items():
@@ -85,7 +85,7 @@ class Evidence:
                 if names := [str(s.original.location) for s in self._pool.subjects if not s.draws[scale][threshold]]:
                     yield Shortfall(scale.transformation, threshold, names)
 
-    def _curves(self, kind: str, scale: Scale) -> Iterator[Curve]:
+    def _curves(self, kind: str, scale: Degradation) -> Iterator[Curve]:
         binned = [
             {copy: max(1, math.ceil(change * _BINS)) for copy, change in subject.changes(scale).items()}
             for subject in self._pool.subjects
@@ -94,7 +94,7 @@ class Evidence:
             (edge - 0.5) / _BINS: self._side(kind, [[copy for copy in each if each[copy] == edge] for each in binned])
             for edge in sorted({edge for each in binned for edge in each.values()})
         }
-        own = [each for each in self._study.requirements if (each.kind, Scale.of(each)) == (kind, scale)]
+        own = [each for each in self._study.requirements if (each.kind, Degradation.of(each)) == (kind, scale)]
         # A refitted cutoff belongs to a whole collection, so it has no value in one bin.
         loosest = {(each.label, each.subtask, each.metric): each for each in own[::-1] if each.subtask != "refitted"}
         for requirement in reversed(loosest.values()) if sides else ():
@@ -106,7 +106,7 @@ class Evidence:
 
     def _worst(self, whole: Requirement) -> list[Example]:
         """The copies that add most errors to the original's, and among equals the least changed."""
-        scale, subjects = Scale.of(whole), self._pool.subjects
+        scale, subjects = Degradation.of(whole), self._pool.subjects
         changes = [subject.changes(scale) for subject in subjects]
         added = iter(self._side(whole.kind, [list(each) for each in changes]).errors(whole))
         own = self._side(whole.kind, [[subject.unchanged] for subject in subjects]).errors(whole)

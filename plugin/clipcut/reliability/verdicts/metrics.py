@@ -16,6 +16,12 @@ FRACTIONS = {
 """For each subtask and task, the numerator and denominator of precision and of recall."""
 
 
+def correct_column(task: str) -> int:
+    """The column that counts a task's wholly correct detections."""
+    (correct, _), _ = FRACTIONS[task]
+    return correct
+
+
 def ratio(part: Floats, whole: Floats) -> Floats:
     return np.divide(part, whole, out=np.full(np.shape(part), np.nan), where=whole > 0)
 
@@ -32,7 +38,7 @@ def average_precision(tally: Tally, task: str, weights: Floats) -> Floats:
     events = events[np.argsort(-tally.score[events], kind="stable")]
     ends = np.flatnonzero(np.diff(tally.score[events], append=-np.inf))  # equal scores enter together
     claims = weights[:, tally.pair[events]]
-    right = np.cumsum(claims * tally.counts[events, FRACTIONS[task][0][0]], axis=1)[:, ends]
+    right = np.cumsum(claims * tally.counts[events, correct_column(task)], axis=1)[:, ends]
     precision = right / np.cumsum(claims, axis=1)[:, ends].clip(1e-12)
     envelope = np.maximum.accumulate(precision[:, ::-1], axis=1)[:, ::-1]
     return ratio((envelope * np.diff(right, axis=1, prepend=0)).sum(axis=1), objects)

@@ -8,14 +8,20 @@ import numpy as np
 from clipcut.reliability.requirements.generation import Requirement
 from clipcut.reliability.requirements.names import class_key
 from clipcut.reliability.verdicts.counting import CLAIMED, OBJECTS, Pair, Tally
-from clipcut.reliability.verdicts.metrics import FRACTIONS, average_precision, precision_and_recall, ratio
+from clipcut.reliability.verdicts.metrics import (
+    FRACTIONS,
+    average_precision,
+    correct_column,
+    precision_and_recall,
+    ratio,
+)
 from clipcut.support.arrays import Floats
 
 Measure = Callable[[Floats], Floats]
 """From weights on the images, shape (resamples, images), to a metric's values, shape (resamples, values)."""
 
 
-class Side:
+class PairScorer:
     """Each image's pairs share its weight, so an image counts once however many copies it has.
 
     `classes` are those of mAP, and `scores` those at which precision and recall are taken.
@@ -67,7 +73,7 @@ class Side:
             sets = map(_labels, self._pairs)
             return np.array([(label in a) != (label in b) if label else a.isdisjoint(b) for a, b in sets], float)
         counts = np.sum([each.at(self._scores[0]) for each in self._of(requirement)], axis=0)
-        return counts[:, CLAIMED] + counts[:, OBJECTS] - 2 * counts[:, FRACTIONS[requirement.task][0][0]]
+        return counts[:, CLAIMED] + counts[:, OBJECTS] - 2 * counts[:, correct_column(requirement.task)]
 
     def _of(self, requirement: Requirement) -> list[Tally]:
         return [self._tally(label) for label in ([requirement.label] if requirement.label else self._classes)]

@@ -1,13 +1,15 @@
 """Reads a collection straight from Milvus Lite's files: ten times faster than through its API, and with no write.
 
-The layout is Lite's own, so only the format versions below are read. Others go through the API.
+The layout is Lite's own, so only the format versions and the names below are read. Others go through the API.
 """
 
 import json
 import os
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +23,9 @@ from clipcut.store.local.store import BLOCK_ROWS, DYNAMIC_COLUMN, PARTITION_COLU
 from clipcut.support.arrays import Bools, unit
 
 _SCHEMA_FORMAT = _MANIFEST_FORMAT = 2
+_IN_A_DATABASE = re.compile(r"collections|databases|LOCK|(aliases|database_properties)\.json.*|clipcut-.*|\..*")
+_IN_A_COLLECTION = re.compile(r"partitions|snapshots|wal|(schema|manifest)\.json.*|\..*")
+_IN_THE_LOG = re.compile(r"wal_(data|delta)_\d+\.arrow|\..*")
 _NEW_MANIFEST = {"manifest_format_version": _MANIFEST_FORMAT, "partitions": {"_default": {}}}
 
 
@@ -29,7 +34,17 @@ class UnreadableFiles(Exception):
 
 
 def collection_names_in(home: Path) -> list[str]:
-    return sorted(path.parent.name for path in home.glob("collections/*/schema.json"))
+    _check_names(home, _IN_A_DATABASE)
+    for folder in (folders := sorted(home.glob("collections/[!.]*"))):
+        _check_names(folder, _IN_A_COLLECTION)
+    return [folder.name for folder in folders if (folder / "schema.json").exists()]
+
+
+def _check_names(folder: Path, known: re.Pattern[str]) -> None:
+    """Anything else may hold writes, which a search of the known files would silently miss."""
+    with suppress(FileNotFoundError, NotADirectoryError):
+        if not all(map(known.fullmatch, os.listdir(folder))):
+            raise UnreadableFiles
 
 
 def database_of(place: str) -> Path | None:
@@ -59,6 +74,7 @@ class LiteFiles:
         """Changes with every write: Lite appends to its log before it acknowledges one, and to flush the log it
         replaces the manifest."""
         states = []
+        _check_names(self.folder / "wal", _IN_THE_LOG)
         for path in (*sorted(self.folder.glob("wal/*")), self.folder / "manifest.json", self.folder / "schema.json"):
             with suppress(FileNotFoundError):
                 status = os.stat(path)
@@ -86,8 +102,37 @@ class LiteFiles:
 
     def blocks(self, layout: Layout) -> Iterator[Block]:
         """The live rows. A block is valid only once the iteration has ended without an error."""
+        for table in self.tables(layout.schema, [layout.vector.name]):
+            column = table[layout.vector.name].combine_chunks()
+            vectors = np.full((len(table), layout.dimension), np.nan, dtype=np.float32)
+            present = column.is_valid().to_numpy(zero_copy_only=False)
+            vectors[present] = column.flatten().to_numpy(zero_copy_only=False).reshape(-1, layout.dimension)
+            yield table.drop_columns(layout.vector.name), unit(vectors)
+
+    def tables(self, schema: Schema, vector_fields: Sequence[str] = ()) -> Iterator[pa.Table]:
+        """The live rows' scalar fields, these vector fields, and their partitions."""
+        import pyarrow.parquet as pq
+
+        names = [*(each.name for each in schema.scalars), *[DYNAMIC_COLUMN] * schema.dynamic, *vector_fields]
+
+        def flushed() -> Iterator[pa.Table]:
+            for partition, path in self._files_of(manifest, "data_files"):
+                for batch in pq.ParquetFile(path).iter_batches(BLOCK_ROWS, columns=names):
+                    table = pa.Table.from_batches([batch]).select(names)
+                    yield table.append_column(PARTITION_COLUMN, pa.repeat(partition, len(batch)))
+
+        def unflushed() -> Iterator[pa.Table]:
+            for table in logged:
+                for start in range(0, len(table), BLOCK_ROWS):
+                    part = table.slice(start, BLOCK_ROWS)
+                    yield part.select(names).append_column(PARTITION_COLUMN, part["_partition"])
+
         with self._unchanged() as manifest:
-            yield from self._blocks(manifest, layout)
+            logged, logged_deletes = self._log()
+            live, at = self._live(manifest, schema.key.name, logged, logged_deletes), 0
+            for table in chain(flushed(), unflushed()):
+                kept, at = live[at : at + len(table)], at + len(table)
+                yield table if kept.all() else table.filter(kept)
 
     def count(self) -> int:
         with self._unchanged() as manifest:
@@ -104,32 +149,7 @@ class LiteFiles:
         if self._manifest() != manifest:
             raise UnreadableFiles
 
-    def _blocks(self, manifest: dict[str, Any], layout: Layout) -> Iterator[Block]:
-        import pyarrow.parquet as pq
-
-        schema, segments = layout.schema, self._listed(manifest, "data_files")
-        logged, logged_deletes = self._log()
-        live, at = self._live(manifest, schema.key.name, logged, logged_deletes), 0
-        scalars = [each.name for each in schema.scalars] + [DYNAMIC_COLUMN] * schema.dynamic
-
-        def batches() -> Iterator[tuple[Any, pa.Table]]:
-            for partition, path in segments:
-                for batch in pq.ParquetFile(path).iter_batches(BLOCK_ROWS, columns=[*scalars, layout.vector.name]):
-                    yield pa.repeat(partition, len(batch)), pa.Table.from_batches([batch])
-            for table in logged:
-                for start in range(0, len(table), BLOCK_ROWS):
-                    part = table.slice(start, BLOCK_ROWS)
-                    yield part["_partition"], part
-
-        for partitions, table in batches():
-            kept, at = live[at : at + len(table)], at + len(table)
-            column = table[layout.vector.name].combine_chunks()
-            vectors = np.full((len(table), layout.dimension), np.nan, dtype=np.float32)
-            present = column.is_valid().to_numpy(zero_copy_only=False)
-            vectors[present] = column.flatten().to_numpy(zero_copy_only=False).reshape(-1, layout.dimension)
-            yield table.select(scalars).append_column(PARTITION_COLUMN, partitions).filter(kept), unit(vectors[kept])
-
-    def _listed(self, manifest: dict[str, Any], kind: str) -> list[tuple[str, Path]]:
+    def _files_of(self, manifest: dict[str, Any], kind: str) -> list[tuple[str, Path]]:
         partitions = manifest["partitions"].items()
         return [(name, self.folder / "partitions" / name / f) for name, of in partitions for f in of.get(kind, [])]
 
@@ -137,13 +157,14 @@ class LiteFiles:
         import pyarrow.parquet as pq
 
         deleted, written = (
-            [pq.ParquetFile(path).read([key, "_seq"]) for _, path in self._listed(manifest, kind)]
+            [pq.ParquetFile(path).read([key, "_seq"]) for _, path in self._files_of(manifest, kind)]
             for kind in ("delta_files", "data_files")
         )
         return _newest(deleted + deletes, written + logged, key)
 
     def _log(self) -> tuple[list[pa.Table], list[pa.Table]]:
         """The inserts and the deletes that are not yet flushed."""
+        _check_names(self.folder / "wal", _IN_THE_LOG)
         if not any(self.folder.glob("wal/*")):
             return [], []
         from milvus_lite.storage.wal import WAL

@@ -10,9 +10,9 @@ import pyarrow as pa
 from clipcut.store.connection import Client, check_embedded, embedded_servers
 from clipcut.store.layout import Layout, Schema, layout_of
 from clipcut.store.lite.files import LiteFiles, UnreadableFiles
-from clipcut.store.local.copies import Block, read_copy, temporary_copy, write_copy
+from clipcut.store.local.copies import Block, read_copy, scalar_columns, temporary_copy, write_copy
 from clipcut.store.local.store import LocalStore
-from clipcut.store.protocol import Rows
+from clipcut.store.protocol import Rows, Store
 from clipcut.store.server.store import LiveStore
 from clipcut.support import cache, progress
 
@@ -29,8 +29,9 @@ def embedded_home(client: Client) -> tuple[Path, str] | None:
 
 
 def forget_copies(root: Path, database: str, name: str) -> None:
-    for path in cache.folder().glob(f"{_entry(LiteFiles.find(root, database, name)).name}*"):
-        path.unlink(missing_ok=True)
+    with suppress(UnreadableFiles):
+        for path in cache.folder().glob(f"{_entry(LiteFiles.find(root, database, name)).name}*"):
+            path.unlink(missing_ok=True)
 
 
 def _entry(files: LiteFiles) -> Path:
@@ -49,7 +50,10 @@ class EmbeddedStore:
 
     @property
     def place(self) -> str:
-        return str(self._files().folder.resolve())
+        try:
+            return str(self._files().folder.resolve())
+        except UnreadableFiles:
+            return str(self._root.resolve() / "collections" / self._name)
 
     def schema(self) -> Schema:
         try:
@@ -63,8 +67,20 @@ class EmbeddedStore:
     def select(self, filter: str = "", partitions: Sequence[str] = ()) -> Rows:
         return (self._current() or self._live()).select(filter, partitions)
 
+    def sample(self, filter: str, partitions: Sequence[str]) -> None:
+        return None
+
     def snapshot(self) -> LocalStore:
         return self._current() or self._live().snapshot()
+
+    def scalars(self) -> Store:
+        """The rows as they are now, for reading their fields alone. No vector is copied."""
+        with suppress(UnreadableFiles):
+            layout, files = self.describe(), self._files()
+            columns = scalar_columns(layout)
+            tables = [table.cast(columns) for table in files.tables(layout.schema)]
+            return LocalStore(layout, pa.concat_tables([columns.empty_table(), *tables]).combine_chunks(), blocks=[])
+        return self._live()
 
     def _files(self) -> LiteFiles:
         check_embedded(self._root)

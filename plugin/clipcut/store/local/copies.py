@@ -31,7 +31,7 @@ _TYPES = {
 
 
 @dataclass(frozen=True)
-class Copy:
+class StoredCopy:
     store: LocalStore
     fingerprint: str
 
@@ -74,13 +74,15 @@ def write_copy(
     file.flush()
 
 
-def read_copy(file: BinaryIO, layout: Layout) -> Copy:
+def read_copy(file: BinaryIO, layout: Layout) -> StoredCopy:
     """The file may be closed, replaced or deleted afterwards."""
     mapped = pa.py_buffer(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
     table = pa.ipc.open_file(mapped).read_all()
     blocks = [chunk.values.to_numpy().reshape(len(chunk), -1) for chunk in table[_VECTOR_COLUMN].chunks]
     partitions, fingerprint = (table.schema.metadata[name].decode() for name in (b"partitions", b"fingerprint"))
-    return Copy(LocalStore(layout, table.drop_columns(_VECTOR_COLUMN), blocks, json.loads(partitions)), fingerprint)
+    return StoredCopy(
+        LocalStore(layout, table.drop_columns(_VECTOR_COLUMN), blocks, json.loads(partitions)), fingerprint
+    )
 
 
 def temporary_copy(layout: Layout, partitions: Sequence[str], blocks: Iterable[Block]) -> LocalStore:

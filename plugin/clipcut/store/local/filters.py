@@ -12,7 +12,7 @@ from clipcut.support import progress
 from clipcut.support.arrays import Bools
 
 
-@progress.shown("Filtering")
+@progress.step("Filtering")
 def matching(filter: str, schema: Schema, table: pa.Table) -> Bools:
     fields = [
         FieldSchema(each.name, DataType[each.type], element_type=each.element_type and DataType[each.element_type])

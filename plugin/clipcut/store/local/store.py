@@ -48,6 +48,9 @@ class LocalStore:
     def describe(self) -> Layout:
         return self.layout
 
+    def sample(self, filter: str, partitions: Sequence[str]) -> None:
+        return None
+
     def snapshot(self) -> "LocalStore":
         return self
 

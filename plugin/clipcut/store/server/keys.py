@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from clipcut.errors import StoreError
-from clipcut.store.expressions import all_of, literal, one_of
+from clipcut.store.expressions import all_of, field_in, literal
 from clipcut.store.protocol import Keys, key_array
 from clipcut.store.server.reader import MAX_LIMIT, Reader
 from clipcut.support import progress
@@ -13,7 +13,7 @@ from clipcut.support import progress
 _ONE_ANSWER_ROWS = 2_000_000  # 20 MB of integers, well under gRPC's limit
 
 
-@progress.shown("Waiting for Milvus")
+@progress.step("Waiting for Milvus")
 def all_keys(reader: Reader) -> Keys:
     """In rising order. A row that exists throughout the call is included; one written during it may be."""
     expected = reader.count()
@@ -46,7 +46,7 @@ def _completed(reader: Reader, keys: Keys) -> Keys:
         others = all_of(
             f"{reader.key} >= {literal(known[0])}" if start else "",
             f"{reader.key} < {literal(following[0])}" if following else "",
-            f"not ({one_of(reader.key, known)})" if known else "",
+            f"not ({field_in(reader.key, known)})" if known else "",
         )
         if reader.count(others, strong=False):
             more = reader.keys(others, strong=True)

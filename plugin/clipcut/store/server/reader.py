@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from clipcut.errors import CollectionError, StoreError
-from clipcut.store.connection import Client, explained
-from clipcut.store.expressions import all_of, bad_filter, one_of
+from clipcut.store.connection import Client, milvus_errors
+from clipcut.store.expressions import all_of, bad_filter, field_in
 from clipcut.store.layout import Layout
 from clipcut.store.protocol import Key, Keys
 from clipcut.support.arrays import Floats
@@ -70,7 +70,7 @@ class Reader:
 
     def query(self, expression: str, names: Sequence[str], strong: bool = False) -> Sequence[dict[str, Any]]:
         """Scalar fields of the rows that satisfy `expression`, whatever the selection's own filter."""
-        with explained(f"read collection {self.layout.schema.name!r}"):
+        with milvus_errors(f"read collection {self.layout.schema.name!r}"):
             return self.client.query(
                 self.layout.schema.name,
                 filter=expression,
@@ -85,13 +85,13 @@ class Reader:
 
     def vectors(self, keys: Iterable[Key], strong: bool) -> tuple[Keys, Floats]:
         """Those of the keys that exist, in any order, and their vectors as stored."""
-        return self._columns(one_of(self.key, keys), [self.key, self.layout.vector.name], strong, {})
+        return self._columns(field_in(self.key, keys), [self.key, self.layout.vector.name], strong, {})
 
     def search(self, queries: Floats, condition: str, limit: int, **parameters: Any) -> list[tuple[Keys, Floats]]:
         """Each query's keys and raw scores."""
         from clipcut.store.server import wire
 
-        with explained(f"search collection {self.layout.schema.name!r}"):
+        with milvus_errors(f"search collection {self.layout.schema.name!r}"):
             return wire.search(
                 self.client,
                 self.layout,
@@ -118,7 +118,7 @@ class Reader:
         from clipcut.store.server import wire
 
         request = {"expr": self._selecting(condition), "output_fields": names, "partition_names": list(self.partitions)}
-        with explained(f"read collection {self.layout.schema.name!r}"):
+        with milvus_errors(f"read collection {self.layout.schema.name!r}"):
             return wire.query(self.client, self.layout, _consistency(strong), self.timeout, **request, **options)
 
     def _selecting(self, condition: str) -> str:

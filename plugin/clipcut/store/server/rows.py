@@ -6,17 +6,17 @@ checked against the window's keys, and what is missing is scored here from its v
 
 import logging
 import time
-from collections.abc import Callable, Iterator, MutableSequence, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterable, Iterator, MutableSequence, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
 
-from clipcut.store.expressions import literal, one_of
+from clipcut.store.expressions import field_in, literal
 from clipcut.store.protocol import GONE, Keys
 from clipcut.store.server.reader import Reader
 from clipcut.support import progress
 from clipcut.support.arrays import Floats, Ints, unit
+from clipcut.support.threads import in_order
 
 WINDOW_ROWS = 16_000
 PARALLEL_REQUESTS = 4
@@ -47,15 +47,12 @@ class LiveRows:
             self._searches_exactly = self._can_search(queries[:1])
         if not len(self._kept) and len(self.keys) * self.layout.dimension * 4 <= _KEPT_BYTES:
             self._kept = np.empty((len(self.keys), self.layout.dimension), dtype=np.float32)  # untouched pages are free
-        started, pulled = time.monotonic(), 0
+        started = time.monotonic()
 
         def score(window: Ints) -> int:
             return self._score(queries, window, result[:, window[0] : window[-1] + 1])
 
-        with progress.step("Reading distances", len(self.keys)) as advance:
-            for window, missing in in_parallel(score, np.arange(len(self.keys)), WINDOW_ROWS):
-                pulled += missing
-                advance(len(window))
+        pulled = sum(_in_parts("Reading distances", score, np.arange(len(self.keys)), WINDOW_ROWS))
         if pulled:
             logger.info("Scored %s rows from their vectors, in %.1f s.", f"{pulled:,}", time.monotonic() - started)
         return result
@@ -72,7 +69,7 @@ class LiveRows:
             found, vectors = self._pull(positions[part])
             result[part[found]] = vectors
 
-        _shown("Reading vectors", pull, np.arange(len(positions)), self._pull_rows // 4)
+        _in_parts("Reading vectors", pull, np.arange(len(positions)), self._pull_rows // 4)
         return result
 
     def fields(self, positions: Ints, names: Sequence[str]) -> list[dict[str, Any]]:
@@ -83,13 +80,13 @@ class LiveRows:
 
         def read(part: Ints) -> list[dict[str, Any]]:
             keys = self.keys[part].tolist()
-            rows = self._reader.query(one_of(key, keys), list({key, *wanted}))
+            rows = self._reader.query(field_in(key, keys), list({key, *wanted}))
             by_key = {row[key] if key in wanted else row.pop(key): _plain(row) for row in rows}
             return [by_key.get(each, {}) for each in keys]
 
         if not names:
             return [{} for _ in positions]
-        return [row for rows in _shown("Reading fields", read, positions, _FIELD_ROWS) for row in rows]
+        return [row for rows in _in_parts("Reading fields", read, positions, _FIELD_ROWS) for row in rows]
 
     @property
     def _pull_rows(self) -> int:
@@ -121,7 +118,7 @@ class LiveRows:
         missing = np.flatnonzero(np.isnan(out).any(axis=0))
         out[:, missing] = GONE
         if len(missing) and not self._reader.index.gives_vectors:
-            if self._reader.count(one_of(self._reader.key, self.keys[window[missing]].tolist())):
+            if self._reader.count(field_in(self._reader.key, self.keys[window[missing]].tolist())):
                 self._reader.require_vectors("its search leaves out rows (unflushed, or zero vectors)")
             return 0
         fresh = int((~self._is_kept[window[missing]]).sum())
@@ -172,20 +169,15 @@ def _plain(row: dict[str, Any]) -> dict[str, Any]:
     return {name: list(v) if isinstance(v, MutableSequence) else v for name, v in row.items()}
 
 
-def _shown(description: str, work: Callable[[Ints], T], items: Ints, size: int) -> list[T]:
-    results = []
-    with progress.step(description, len(items), units_in_a_blink=4 * size) as advance:
-        for part, result in in_parallel(work, items, size):
+def _in_parts(description: str, work: Callable[[Ints], T], items: Ints, size: int) -> list[T]:
+    parts, results = [items[at : at + size] for at in range(0, len(items), size)], []
+    with progress.step(description, len(items), shown_above=PARALLEL_REQUESTS * size) as advance:
+        for part, result in zip(parts, in_parallel(work, parts), strict=True):
             results.append(result)
             advance(len(part))
     return results
 
 
-def in_parallel(work: Callable[[Ints], T], items: Ints, size: int) -> Iterator[tuple[Ints, T]]:
-    """Each part of `items` with its result, in order. The first failure cancels the parts not yet begun."""
-    parts = [items[at : at + size] for at in range(0, len(items), size)]
-    pool = ThreadPoolExecutor(PARALLEL_REQUESTS, thread_name_prefix="clipcut-read")
-    try:
-        yield from zip(parts, pool.map(work, parts), strict=True)
-    finally:
-        pool.shutdown(wait=False, cancel_futures=True)
+def in_parallel(request: Callable[[Any], T], items: Iterable[Any]) -> Iterator[T]:
+    """After a failure it does not wait for the other requests, since each may take until its time-out."""
+    return in_order(request, items, workers=PARALLEL_REQUESTS, waits=False)

@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from clipcut.errors import CollectionError
 from clipcut.store.expressions import all_of, literal
+from clipcut.store.layout import Layout
 from clipcut.store.protocol import Key, Keys, key_array
 from clipcut.store.server.keys import all_keys
 from clipcut.store.server.reader import MAX_LIMIT, Reader
@@ -20,7 +22,7 @@ _STAND_IN_ROWS = 1_000_000
 _NEAREST_ROWS = 2048
 
 
-class Sample:
+class LiveSample:
     """A uniform sample of a selection of `total` rows, with its vectors."""
 
     def __init__(self, reader: Reader, total: int) -> None:
@@ -33,10 +35,11 @@ class Sample:
         lists = reader.index.exhaustive.get("nprobe")
         probing = {"nprobe": min(lists, max(16, lists // 8))} if lists else {}
         self._reader, self.total = replace(reader, index=replace(reader.index, exhaustive=probing)), total
+        self.layout = reader.layout
         self.keys, self.vectors = self._with_vectors(_sample_keys(reader, total))
 
-    def stand_in(self, query: Floats) -> "StandIn":
-        """Rows that are distributed like the whole selection's, with its real nearest rows at their front."""
+    def stand_in(self, query: Floats) -> tuple["_StandIn", Keys]:
+        """The selection's real nearest rows come first, and the sample's rows are repeated behind them."""
         rows = min(self.total, _STAND_IN_ROWS)
         thinning = self.total / rows
         found, _ = self._reader.search(query[None], "", min(MAX_LIMIT, int(_NEAREST_ROWS * thinning)))[0]
@@ -45,21 +48,18 @@ class Sample:
         behind = np.flatnonzero(~np.isin(self.keys, found))
         repeated = behind[np.linspace(0, len(behind), rows - len(keys), endpoint=False).astype(np.intp)]
         index = np.r_[len(self.keys) + np.arange(len(keys)), repeated]
-        return StandIn(self._reader, np.r_[self.keys, keys], np.r_[self.vectors, vectors], index)
+        read = np.r_[self.keys, keys]
+        return _StandIn(self.layout, read[index], np.r_[self.vectors, vectors], index), read
 
     def within(self, query: Floats, threshold: float) -> tuple[LiveRows, Floats, float | None]:
-        """The rows that range searches find, their distances, and the share of the sample's hits among them."""
         sampled = 1 - self.vectors @ query
         inside = np.flatnonzero(sampled <= threshold)
         step = max(1, int(MAX_LIMIT / 2 * len(self.keys) / self.total))
         bounds = [None, *self.keys[inside[step::step]].tolist(), None]
         found: dict[Key, float] = {}
 
-        def search(window: Ints) -> dict[Key, float]:
-            return self._range(query, threshold, bounds[window[0]], bounds[window[0] + 1])
-
         with progress.step("Fetching hits", len(bounds) - 1) as advance:
-            for _, part in in_parallel(search, np.arange(len(bounds) - 1), 1):
+            for part in in_parallel(lambda window: self._range(query, threshold, *window), pairwise(bounds)):
                 found |= part
                 advance(1)
         known = dict(zip(self.keys[inside].tolist(), sampled[inside].tolist(), strict=True))
@@ -86,11 +86,11 @@ class Sample:
         return keys[usable], vectors[usable]
 
 
-class StandIn:
+class _StandIn:
     """Rows, for fitting only, in which each real row may stand for many."""
 
-    def __init__(self, reader: Reader, keys: Keys, vectors: Floats, index: Ints) -> None:
-        self.layout, self.keys, self.real_keys = reader.layout, keys[index], keys
+    def __init__(self, layout: Layout, keys: Keys, vectors: Floats, index: Ints) -> None:
+        self.layout, self.keys = layout, keys
         self._vectors, self._index = vectors, index
 
     def distances(self, queries: Floats) -> Floats:

@@ -7,10 +7,11 @@ import numpy as np
 
 from clipcut.errors import CollectionError
 from clipcut.store.catalog import is_loaded, read_schema
-from clipcut.store.connection import REQUEST_TIMEOUT, Client, explained, is_lite
+from clipcut.store.connection import REQUEST_TIMEOUT, Client, is_lite, milvus_errors
 from clipcut.store.layout import Layout, Schema, check_partitions, layout_of
 from clipcut.store.local.copies import Block, scalar_table, temporary_copy
 from clipcut.store.local.store import BLOCK_ROWS, LocalStore
+from clipcut.store.server import sampling
 from clipcut.store.server.keys import all_keys
 from clipcut.store.server.reader import Reader, read_index
 from clipcut.store.server.rows import LiveRows
@@ -39,6 +40,10 @@ class LiveStore:
         reader = self.reader(filter, partitions)
         return LiveRows(reader, all_keys(reader))
 
+    def sample(self, filter: str, partitions: Sequence[str]) -> sampling.LiveSample | None:
+        total = (reader := self.reader(filter, partitions)).count()
+        return sampling.LiveSample(reader, total) if total >= 3 * sampling.SAMPLE_ROWS else None
+
     def snapshot(self) -> LocalStore:
         reader = self.reader()
         reader.require_vectors("a snapshot holds its vectors")
@@ -48,14 +53,14 @@ class LiveStore:
         return temporary_copy(reader.layout, named, _blocks(readers))
 
     def partitions(self) -> list[str]:
-        with explained(f"list the partitions of {self._name!r}"):
+        with milvus_errors(f"list the partitions of {self._name!r}"):
             return list(self._client.list_partitions(self._name, timeout=self._timeout))
 
     def reader(self, filter: str = "", partitions: Sequence[str] = ()) -> Reader:
         layout, client, timeout = self.describe(), self._client, self._timeout
         if partitions:
             check_partitions(partitions, self.partitions())
-        with explained(f"open collection {self._name!r}"):
+        with milvus_errors(f"open collection {self._name!r}"):
             lite = is_lite(client, timeout)
             if lite:  # Lite forgets that a collection was loaded whenever it is reopened
                 client.load_collection(self._name, timeout=timeout)

@@ -1,0 +1,15 @@
+from .cutoff import Cutoff as Cutoff
+from .cutoff import find_cutoff as find_cutoff
+from .errors import ClipcutError as ClipcutError
+from .evaluation import evaluate as evaluate
+from .ingest import ingest_images as ingest_images
+from .output.label_tables import export_labels as export_labels
+from .output.label_tables import import_labels as import_labels
+from .output.plots import save_plot as save_plot
+from .output.report import save_report as save_report
+from .output.sets import export_set as export_set
+from .search.result import Hit as Hit
+from .search.result import SearchResult as SearchResult
+from .search.saved_cutoff import SavedCutoff as SavedCutoff
+from .searcher import Searcher as Searcher
+from .support.version import __version__ as __version__

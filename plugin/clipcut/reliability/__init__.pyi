@@ -1,0 +1,15 @@
+from .checking import check as check
+from .components.external import export_degraded as export_degraded
+from .components.external import read_predictions as read_predictions
+from .degradation.vif import visual_change as visual_change
+from .estimation.classification import estimate_classification as estimate_classification
+from .estimation.detection import estimate_detection as estimate_detection
+from .inputs.detections import Detection as Detection
+from .report import save_report as save_report
+from .requirements.generation import Requirement as Requirement
+from .requirements.generation import generate as generate
+from .requirements.thresholds import Threshold as Threshold
+from .requirements.thresholds import read_thresholds as read_thresholds
+from .retrieval import check_retrieval as check_retrieval
+from .settings import Settings as Settings
+from .verdicts.outcome import Outcome as Outcome

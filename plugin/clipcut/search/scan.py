@@ -1,0 +1,131 @@
+"""What a pass over the rows gives: each term's cutoff, and every row's distance to it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, fields
+from datetime import datetime
+from functools import cached_property
+from typing import Any, Literal
+
+import numpy as np
+
+from clipcut.cutoff.result import Cutoff
+from clipcut.store.layout import Layout
+from clipcut.store.protocol import GONE, Keys
+from clipcut.support.arrays import Bools, Floats
+
+Role = Literal["query", "and", "or", "not", "versus"]
+
+
+@dataclass(frozen=True, eq=False)
+class Term:
+    """One part of a query, with its own cutoff and every row's distance to that."""
+
+    role: Role
+    prompt: str | None
+    cutoff: Cutoff
+    distances: Floats = field(repr=False)
+
+    def probabilities(self) -> Floats | None:
+        if self.role == "versus":
+            return 1.0 * (self.distances <= self.cutoff.threshold)
+        return self.cutoff.fit.probability(self.distances) if self.cutoff.fit else None
+
+
+@dataclass(frozen=True, eq=False)
+class Approximation:
+    """`recall` is the share of the sample's hits that the range search found; None if the sample has none."""
+
+    sample_rows: int
+    recall: float | None
+    distances: Floats = field(repr=False)
+    """Those that the cutoff was fitted on."""
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Scope:
+    """Which rows of which collection are searched."""
+
+    layout: Layout
+    model: str | None
+    model_identity: str | None
+    place: str | None
+    """Names the collection among all others. None for vectors in memory."""
+    filter: str
+    partitions: tuple[str, ...]
+    as_of: datetime | None
+    """When the snapshot that was searched was taken. None for a search of the collection itself."""
+
+    @property
+    def collection(self) -> str:
+        return self.layout.schema.name
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Scan(Scope):
+    """Of the `total` rows in the scope, `scanned` were compared with the query, and `left_out` hold a zero or NaN
+    vector. The two add up to `total` unless the search was approximate."""
+
+    keys: Keys
+    """The rows' ids. A position is an index into these."""
+    prompt: str | None
+    cutoff: Cutoff
+    distances: Floats
+    """Each row's distance to `cutoff.vector`; not finite for a row that was left out."""
+    terms: tuple[Term, ...]
+    """The further ones, beside the query."""
+    scanned: int
+    total: int
+    left_out: int
+    approximation: Approximation | None = None
+
+    @property
+    def all_terms(self) -> tuple[Term, ...]:
+        return (Term("query", self.prompt, self.cutoff, self.distances), *self.terms)
+
+    @property
+    def meaning(self) -> str:
+        """The whole query in one line. Labels are saved under it."""
+        ordered = sorted(self.terms, key=lambda term: (term.role != "or", term.role, term.prompt or ""))
+        words = (self.prompt or "").lower().split()
+        for term in ordered:
+            words += [term.role.upper(), *(term.prompt or "").lower().split()]
+        return " ".join(words)
+
+    @cached_property
+    def within_cutoffs(self) -> Bools:
+        """Which rows the terms admit together."""
+        wanted, allowed = self.distances <= self.cutoff.threshold, np.isfinite(self.distances)
+        for term in self.terms:
+            inside = term.distances <= term.cutoff.threshold
+            if term.role == "or":
+                wanted |= inside
+            else:
+                allowed &= ~inside if term.role == "not" else inside
+        return wanted & allowed
+
+    @property
+    def fitted_distances(self) -> Floats:
+        distances = self.approximation.distances if self.approximation else self.distances
+        return distances[np.isfinite(distances)]
+
+
+def scan_of(scope: Scope, keys: Keys, terms: Sequence[Term]) -> Scan:
+    """The first term is the query itself."""
+    query, *further = terms
+    scanned, total = int(np.isfinite(query.distances).sum()), int((query.distances != GONE).sum())
+    return Scan(
+        **fields_of(scope, Scope),
+        keys=keys,
+        prompt=query.prompt,
+        cutoff=query.cutoff,
+        distances=query.distances,
+        terms=tuple(further),
+        scanned=scanned,
+        total=total,
+        left_out=total - scanned,
+    )
+
+
+def fields_of(value: object, kind: type[Any]) -> dict[str, Any]:
+    """The fields that `value` has as an instance of the dataclass `kind`, for the next step's value."""
+    return {each.name: getattr(value, each.name) for each in fields(kind)}

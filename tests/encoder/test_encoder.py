@@ -1,0 +1,161 @@
+import json
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import open_clip
+import pytest
+import torch
+from safetensors.torch import save_file
+
+from clipcut import ClipcutError
+from clipcut.defaults import DEFAULT_MODEL, FAST_MODEL
+from clipcut.demo.scenes import WEATHERS, draw_scene
+from clipcut.encoder import encoder_for, parse_model
+from clipcut.encoder.image_tower import ImageTower
+from clipcut.encoder.loading import load_tokenizer
+from clipcut.encoder.words import vocabulary_texts
+
+pytestmark = pytest.mark.slow
+
+TEXTS = ["fog", "a photo of fog.", "a photo of rain.", "a lorry in deep snow, seen from behind", "fog", "夜"]
+
+
+@pytest.fixture(scope="module")
+def reference():
+    model, _, transform = open_clip.create_model_and_transforms("ViT-B-32-quickgelu", pretrained="openai")
+    return model.eval().requires_grad_(False), transform
+
+
+@pytest.fixture(scope="module")
+def encoder():
+    return encoder_for(parse_model(FAST_MODEL))
+
+
+@pytest.mark.parametrize("typed", ["ViT-B-32/openai", "vit-b-32/OpenAI", "ViT-B/32/openai", f" {FAST_MODEL} "])
+def test_openai_weights_always_get_quick_gelu(typed):
+    assert str(parse_model(typed)) == FAST_MODEL
+
+
+def test_other_weights_keep_their_architecture():
+    assert str(parse_model("ViT-B-32/laion2b-s34b-b79k")) == "ViT-B-32/laion2b_s34b_b79k"
+
+
+@pytest.mark.parametrize(
+    ("typed", "cause"),
+    [
+        ("ViT-B-33/openai", "did you mean"),
+        ("ViT-B-32", "names no weights"),
+        ("ViT-B-32/missing/weights.pt", "does not exist"),
+        ("ViT-B-32/nonesuch", "It has: .*openai"),
+    ],
+)
+def test_a_bad_model_name_says_what_is_wrong(typed, cause):
+    with pytest.raises(ClipcutError, match=cause):
+        encoder_for(parse_model(typed)).prompt("fog")
+
+
+def test_text_vectors_are_open_clips(encoder, reference):
+    expected = reference[0].encode_text(open_clip.tokenize(TEXTS), normalize=True)
+    np.testing.assert_allclose(encoder.text_tower.encode(TEXTS), expected, atol=2e-6)
+
+
+@pytest.mark.parametrize("in_float32", [False, True])
+def test_image_vectors_are_close_to_open_clips_float32(encoder, reference, in_float32, monkeypatch):
+    if in_float32:
+        monkeypatch.setattr("clipcut.encoder.image_tower.image_precision", lambda _: torch.float32)
+    model, transform = reference
+    sizes = [(480, 320), (1280, 720), (201, 333), (224, 224), (1000, 100)]
+    images = [draw_scene(weather, 0).resize(size) for weather, size in zip(WEATHERS, sizes, strict=True)]
+    expected = model.encode_image(torch.stack([transform(image) for image in images]), normalize=True).numpy()
+    tower = ImageTower(encoder.name)
+    assert np.vecdot(tower.encode([tower.prepare(image) for image in images]), expected).min() > 0.998
+
+
+@pytest.mark.parametrize("ending", [".safetensors", ".pt"])
+def test_a_local_checkpoint_is_known_by_its_content(encoder, reference, tmp_path, ending):
+    path = tmp_path / f"openai{ending}"
+    (save_file if ending == ".safetensors" else torch.save)(reference[0].state_dict(), path)
+    name = parse_model(f"ViT-B-32/{path}")
+    np.testing.assert_allclose(encoder_for(name).prompt("fog"), encoder.prompt("fog"), atol=1e-6)
+    identity = name.identity
+    moved = path.rename(tmp_path / f"moved-openai{ending}")
+    assert parse_model(f"ViT-B-32/{moved}").identity == identity
+    moved.write_bytes(b"retrained")
+    assert parse_model(f"ViT-B-32/{moved}").identity != identity
+    with pytest.raises(ClipcutError, match="Cannot load the model"):
+        encoder_for(parse_model(f"ViT-B-32/{moved}")).prompt("fog")
+
+
+def test_a_models_folder_loads(encoder, reference, tmp_path):
+    config = {"model_cfg": open_clip.get_model_config("ViT-B-32-quickgelu")}
+    (tmp_path / "open_clip_config.json").write_text(json.dumps(config))
+    save_file(reference[0].state_dict(), tmp_path / "open_clip_model.safetensors")
+    np.testing.assert_allclose(encoder_for(parse_model(str(tmp_path))).prompt("fog"), encoder.prompt("fog"), atol=1e-6)
+
+
+@pytest.mark.parametrize("model", [DEFAULT_MODEL, "ViT-B-16-SigLIP/webli"])
+def test_siglip_vectors_are_open_clips(model):
+    name, images = parse_model(model), [draw_scene(weather, 0) for weather in ("fog", "night")]
+    theirs, _, transform = open_clip.create_model_and_transforms(name.architecture, pretrained=name.weights)
+    with torch.inference_mode():
+        pictures = theirs.eval().encode_image(torch.stack([transform(image) for image in images]), normalize=True)
+        texts = theirs.encode_text(load_tokenizer(name)(["thick fog"]), normalize=True)
+    tower = encoder_for(name).image_tower
+    assert np.vecdot(tower.encode([tower.prepare(image) for image in images]), pictures.numpy()).min() > 0.998
+    np.testing.assert_allclose(encoder_for(name).prompt("thick fog")[0], texts[0], atol=1e-5)
+
+
+def test_one_core_for_a_worker_leaves_other_threads_their_cores():
+    def threads_here_and_in_a_new_thread(_):
+        with ThreadPoolExecutor(1) as pool:
+            return torch.get_num_threads(), pool.submit(torch.get_num_threads).result()
+
+    usual = torch.get_num_threads()
+    with ThreadPoolExecutor(1) as pool:
+        assert pool.submit(ImageTower.on_one_core(threads_here_and_in_a_new_thread), None).result() == (1, usual)
+
+
+def test_a_hub_name_loads(encoder):
+    hub = encoder_for(parse_model("hf-hub:timm/vit_base_patch32_clip_224.openai"))
+    np.testing.assert_allclose(hub.prompt("fog"), encoder.prompt("fog"), atol=1e-6)
+
+
+@pytest.mark.parametrize(("prompt", "cause"), [("", "empty"), (" \n", "empty"), ("fog " * 76, "78 tokens")])
+def test_an_empty_or_long_prompt_is_an_error(encoder, prompt, cause):
+    with pytest.raises(ClipcutError, match=cause):
+        encoder.prompt(prompt)
+
+
+def test_the_longest_prompt_is_read_whole_even_with_templates(encoder):
+    bare, templated = encoder.prompt("fog " * 75, ("{}", "a photo of {}."))
+    np.testing.assert_allclose(bare, templated, atol=1e-6)
+
+
+@pytest.mark.parametrize("model", [DEFAULT_MODEL, FAST_MODEL])
+def test_the_shipped_vocabulary_is_what_the_model_gives(model, monkeypatch):
+    encoder, texts = encoder_for(parse_model(model)), vocabulary_texts()
+    some = np.linspace(0, len(texts) - 1, 32).astype(int)
+    expected = encoder.text_tower.encode([texts[at] for at in some])
+    monkeypatch.setattr(encoder.text_tower, "encode", lambda _: pytest.fail("the vocabulary was embedded"))
+    shipped = encoder.vocabulary()
+    assert len(shipped) == len(texts), "run benchmarks/embed_words.py"
+    np.testing.assert_allclose(shipped[some], expected, atol=1e-3)
+
+
+def test_another_models_vocabulary_is_embedded_on_first_use(encoder):
+    hub = encoder_for(parse_model("hf-hub:timm/vit_base_patch32_clip_224.openai"))
+    np.testing.assert_allclose(hub.vocabulary(), encoder.vocabulary(), atol=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("model", "only_english"),
+    [
+        (FAST_MODEL, True),
+        ("ViT-B-16-SigLIP/webli", True),
+        (DEFAULT_MODEL, False),
+        ("xlm-roberta-base-ViT-B-32/laion5b_s13b_b90k", False),
+        ("hf-hub:someone/unknown", False),
+    ],
+)
+def test_which_models_read_only_english(model, only_english):
+    assert parse_model(model).reads_only_english == only_english

@@ -1,0 +1,81 @@
+"""The undocumented names of other projects that clipcut uses. pyproject.toml bounds each project's version.
+
+Some of these uses fall back quietly when a name is gone, so each is checked here. Run this before raising a bound.
+"""
+
+import inspect
+import pkgutil
+import tarfile
+import tomllib
+
+import pytest
+from packaging.requirements import Requirement
+
+from clipcut.store.connection import embedded_servers
+from clipcut.store.lite.files import LiteFiles
+from clipcut.store.lite.store import embedded_home
+from helpers import ROOT, clustered, make_collection
+
+NAMES = {
+    "pymilvus": [
+        "pymilvus.client.field_data_extractors:row_validity",
+        "pymilvus.client.prepare:Prepare.query_request",
+        "pymilvus.client.prepare:Prepare.search_requests_with_expr",
+        "pymilvus.client.ts_utils:construct_guarantee_ts",
+        "pymilvus.client.utils:check_status",
+        "pymilvus.decorators:retry_on_rpc_failure",
+        "pymilvus.grpc_gen.milvus_pb2:UpsertRequest",
+        "pymilvus:MilvusClient._generate_call_context",
+        "pymilvus:MilvusClient._get_connection",
+    ],
+    "milvus-lite": [
+        "milvus_lite.schema.types:CollectionSchema",
+        "milvus_lite.search.filter:compile_filter",
+        "milvus_lite.search.filter:evaluate_mask",
+        "milvus_lite.server_manager:server_manager_instance.release_server",
+        "milvus_lite.storage.wal:WAL.find_wal_files",
+        "milvus_lite.storage.wal:WAL.recover",
+    ],
+    "open_clip_torch": [
+        "open_clip.transform:image_transform_v2",
+        "open_clip.transformer:QuickGELU",
+        "open_clip.transformer:ResidualAttentionBlock",
+        "open_clip.transformer:VisionTransformer",
+    ],
+    "torch": [
+        "torch._dynamo:disable",
+        "torch._dynamo.utils:is_compile_supported",
+        "torch:cpu._is_avx512_bf16_supported",
+    ],
+}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("project", NAMES)
+def test_each_name_exists_and_its_project_has_an_upper_bound(project):
+    assert all(map(pkgutil.resolve_name, NAMES[project]))
+    required = map(Requirement, tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"])
+    assert "<" in [bound.operator for each in required if each.name == project for bound in each.specifier]
+
+
+@pytest.mark.slow
+def test_torch_has_the_onednn_operators_wherever_it_has_onednn():
+    import torch
+
+    for name in ("_linear_pointwise", "_reorder_linear_weight"):
+        assert hasattr(torch.ops.mkldnn, name) == torch.backends.mkldnn.is_available()
+
+
+def test_a_lite_client_shows_its_folder_and_the_folder_has_the_known_layout(lite, tmp_path):
+    make_collection(lite, "c", clustered(10)[0])
+    lite.delete("c", ids=[0])  # so that the log is read too
+    assert tmp_path / "lite.db" in embedded_servers().values()
+    assert embedded_home(lite) == (tmp_path / "lite.db", "")
+    assert lite._get_connection()._stub
+    assert LiteFiles.find(tmp_path / "lite.db", "", "c").count() == 9
+
+
+def test_a_tar_file_keeps_its_headers_and_its_place_where_clipcut_looks():
+    source = inspect.getsource(tarfile.TarFile.__init__)
+    assert "self.members = []" in source
+    assert "self.offset = " in source
