@@ -87,7 +87,8 @@ def server(server_uri, name):
 
     client = MilvusClient(server_uri)
     yield client
-    client.drop_collection(name)
+    for each in (name, f"{name}__regions"):
+        client.drop_collection(each)
     client.close()
 
 

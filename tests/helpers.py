@@ -1,3 +1,4 @@
+import base64
 import io
 import json
 import struct
@@ -157,3 +158,13 @@ def camera_raw(preview, orientation=1, is_known=True):
         return (struct.pack("<H", len(tags)) + b"".join(entries) + struct.pack("<I", following)).ljust(508, b"\0")
 
     return b"II*\0\x08\0\0\0" + directory(first, 516 * bool(second)) + directory(second, 0) + sensor + jpeg.getvalue()
+
+
+def stored_regions(client, name):
+    """Each picture's unit region vectors and boxes, by id, read as docs/formats.md says."""
+    client.load_collection(regions := f"{name}__regions")
+    found = {}
+    for row in client.query(regions, "id >= 0", ["vectors", "boxes"], consistency_level="Strong"):
+        vectors = np.frombuffer(base64.b64decode(row["vectors"]), np.int8).reshape(15, -1).astype(float)
+        found[row["id"]] = vectors / np.linalg.norm(vectors, axis=1, keepdims=True), np.reshape(row["boxes"], (15, 4))
+    return found

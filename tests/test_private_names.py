@@ -42,6 +42,7 @@ NAMES = {
         "open_clip.transformer:ResidualAttentionBlock",
         "open_clip.transformer:VisionTransformer",
     ],
+    "timm": ["timm.layers:AttentionPoolLatent"],  # test_regions.py compares its pooling with ours
     "torch": [
         "torch._dynamo:disable",
         "torch._dynamo.utils:is_compile_supported",

@@ -82,7 +82,7 @@ def test_degraded_set_1_takes_predictions(samples):
 
 def test_a_newer_version_is_refused(samples):
     for name in ("cutoff-1.json", "set-1/manifest.json", "degraded-1/images.json"):
-        (samples / name).write_text((samples / name).read_text().replace('"version": 1', '"version": 2', 1))
+        (samples / name).write_text((samples / name).read_text().replace('"version": 1', '"version": 3', 1))
     for opening in (
         lambda: SavedCutoff.load(samples / "cutoff-1.json"),
         lambda: originals_of(samples / "set-1", None),

@@ -1,8 +1,8 @@
 """Compares files with the rows that the collection has of them."""
 
 from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
 
 from clipcut.media.sources import File
 from clipcut.store.expressions import field_in
@@ -20,8 +20,12 @@ class Decoding:
 
     fps: float | None = None
     bit_depth: int | None = None
+    lacks_regions: Callable[[Row], bool] | None = None
+    """Where regions are wanted: whether a row has none."""
 
     def describes(self, file: File, row: Row) -> bool:
+        if self.lacks_regions and file.kind != "vectors" and self.lacks_regions(row):
+            return False
         if file.kind == "video" and self.fps not in (None, row.get("fps")):
             return False
         may_be_deep = "bit_depth" in row or file.kind == "archive"
@@ -98,7 +102,7 @@ def _job(file: File, rows: Sequence[Row], decoding: Decoding) -> Job:
     # Frames are written in order, so the first has the rate of the latest run, even of an interrupted one.
     first = min(rows, key=lambda row: row.get("time", 0)) if file.kind == "video" and rows else {}
     job = Job(file, decoding.fps or first.get("fps", DEFAULT_FPS), EarlierMetadata(rows))
-    wanted = Decoding(job.fps, decoding.bit_depth)
+    wanted = replace(decoding, fps=job.fps)
     for row in rows:
         is_current = wanted.describes(file, row) and (file.kind != "video" or row.get(DIGEST_FIELD))
         (job.stored if is_current else job.outdated).add(row["id"])

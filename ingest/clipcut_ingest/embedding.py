@@ -16,7 +16,8 @@ from clipcut.media import archives
 from clipcut.media.files import digest_of, open_source
 from clipcut.media.pictures import Picture, open_picture
 from clipcut.store.layout import DIGEST_FIELD
-from clipcut.support.arrays import unit
+from clipcut.store.region_rows import REGIONS_A_PICTURE, region_row
+from clipcut.support.arrays import Floats, unit
 from clipcut.support.threads import in_order
 from clipcut_ingest.changes import Job
 from clipcut_ingest.rows import Row, new_row, part_of
@@ -24,6 +25,7 @@ from clipcut_ingest.vector_files import VectorFile
 
 if TYPE_CHECKING:
     from clipcut.encoder.image_tower import ImageTower
+    from clipcut.encoder.regions import RegionEncoder, Regions
 
 
 @dataclass
@@ -35,6 +37,8 @@ class Item:
     row: Row | None = None
     decode: Callable[[], Picture] | None = None
     pixels: Any = None
+    regions: Row | None = None
+    """Its row in the collection of regions."""
     failure: str | None = None
     share_done: float = 0.0
     """How much of a video lies before this frame."""
@@ -43,8 +47,9 @@ class Item:
 class Embedder:
     """The model is loaded for the first picture that decodes, so a rerun that meets only broken files is quick."""
 
-    def __init__(self, encoder: Encoder, side: int | None, bit_depth: int | None) -> None:
-        self._encoder, self._side, self._bit_depth = encoder, side, bit_depth
+    def __init__(self, encoder: Encoder, side: int | None, bit_depth: int | None, with_regions: bool) -> None:
+        self._encoder, self._side, self._bit_depth, self._with_regions = encoder, side, bit_depth, with_regions
+        self._regions: RegionEncoder | None = None
         self._tower: ImageTower | None = None
 
     @property
@@ -56,7 +61,7 @@ class Embedder:
         while not self._tower and (first := list(islice(items, 1))):
             yield from self._embed(first)
         if tower := self._tower:
-            batches = iter(lambda: list(islice(items, tower.batch_size)), [])
+            batches = iter(lambda: list(islice(items, (self._regions or tower).batch_size)), [])
             with closing(in_order(tower.on_one_core(self._embed), batches)) as done:
                 for batch in done:
                     yield from batch
@@ -65,6 +70,10 @@ class Embedder:
         if not self._tower:
             self._tower = self._encoder.image_tower
             self._side = int(np.max(self._tower.preprocessing["size"]))
+            if self._with_regions:
+                from clipcut.encoder.regions import RegionEncoder
+
+                self._regions = RegionEncoder(self._tower, REGIONS_A_PICTURE)
         return self._tower
 
     def _items(self, job: Job) -> Iterator[Item]:
@@ -132,15 +141,26 @@ class Embedder:
             return
         item.row |= {"width": picture.width, "height": picture.height, "taken_at": picture.taken_at}
         item.row["bit_depth"] = picture.bit_depth or item.row.get("bit_depth")
-        item.pixels = self._load().prepare(picture.image)
+        tower = self._load()
+        item.pixels = (self._regions or tower).prepare(picture.image)
 
     def _embed(self, batch: list[Item]) -> list[Item]:
         for item in batch:
             if item.decode:
                 self._prepare(item)
-        if ready := [item for item in batch if item.pixels is not None]:
-            for item, vector in zip(ready, self._load().encode([item.pixels for item in ready]), strict=True):
-                assert item.row
-                item.row["vector"], item.pixels = vector, None
-                item.failure = "the model gave no finite vector" if np.isnan(vector[0]) else None
+        ready = [item for item in batch if item.pixels is not None]
+        for item, (vector, regions) in zip(ready, self._encode([item.pixels for item in ready]), strict=True):
+            assert item.row
+            item.row["vector"], item.pixels = vector, None
+            if not np.isfinite(regions.vectors if regions else vector).all():
+                item.failure = "the model gave no finite vector"
+            elif regions:
+                item.regions = region_row(item.row["id"], item.row[DIGEST_FIELD], regions.vectors, regions.boxes)
         return batch
+
+    def _encode(self, prepared: list[Any]) -> "list[tuple[Floats, Regions | None]]":
+        if not prepared:
+            return []
+        if self._regions:
+            return [(regions.vector, regions) for regions in self._regions.encode(prepared)]
+        return [(vector, None) for vector in self._load().encode(prepared)]

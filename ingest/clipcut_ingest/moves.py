@@ -42,7 +42,7 @@ def follow_move(old: str, listing: Listing, target: Target) -> int:
             if renamed := {row["id"]: move.renamed(row) for row in page if move.concerns(row)}:
                 target.move_labels({key: row["id"] for key, row in renamed.items()})
                 _store_moved(renamed, begun, complete, target)
-                target.writer.delete(list(renamed))
+                target.delete(list(renamed))
                 advance(len(renamed))
     return len(arrived)
 

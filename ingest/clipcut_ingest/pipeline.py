@@ -67,6 +67,7 @@ def ingest_images(
     listed: Iterable[str] = (),
     token: str = "",
     model: str | None = None,
+    regions: bool = False,
     fps: float | None = None,
     bit_depth: int | None = None,
     metadata: Source | None = None,
@@ -85,6 +86,7 @@ def ingest_images(
         sources: Folders, files and patterns. A missing one is an error.
         listed: Further paths, of which a missing one is only skipped.
         model: By default the collection's or, for a new one, the default model.
+        regions: Also store vectors for parts of each picture. A collection that has them keeps getting them.
         fps, bit_depth: The frames to take from a second of video, and the bits in use in 16-bit pictures.
         metadata, constants, types: A table to join by path, fields for every row, and some fields' types.
         shard: Take only part i of n of the files.
@@ -105,6 +107,8 @@ def ingest_images(
     with ExitStack() as exits:
         target = Target(client, collection, token, model, exits)
         vector_files = _vector_files(listing, target, is_named=bool(model))
+        if regions and len(vector_files) == len(listing.files):
+            raise InputError("Regions are made from pictures, and the sources hold only ready-made vectors.")
         extra = Metadata(
             Path(metadata) if metadata else None, constants or {}, types or {}, _paths(listing, vector_files)
         )
@@ -113,7 +117,8 @@ def ingest_images(
         files = [file for file in listing.files.values() if file.id % shard[1] == shard[0]]
         asking = confirm if callable(confirm) else lambda folder, rows: confirm
         pruning = Pruning(listing, target, asking) if prune else None
-        counts = _store(files, listing, vector_files, target, extra, Decoding(fps, bit_depth))
+        decoding = Decoding(fps, bit_depth, target.lacks_regions if regions or target.has_regions else None)
+        counts = _store(files, listing, vector_files, target, extra, decoding)
         pruned, spared = (pruning.run(), pruning.spared) if pruning else (0, {})
     return IngestReport(*counts, pruned, listing.skipped, listing.ignored, extra.unmatched, moved, spared)
 
@@ -127,7 +132,9 @@ def _store(
     decoding: Decoding,
 ) -> tuple[int, int, int]:
     """Returns the rows stored, the files unchanged, and the rows whose metadata was updated."""
-    embedder = Embedder(encoder_for(target.model), target.picture_side, decoding.bit_depth)
+    embedder = Embedder(
+        encoder_for(target.model), target.picture_side, decoding.bit_depth, bool(decoding.lacks_regions)
+    )
     recorder, unchanged, updated = Recorder(target, extra, embedder, listing.skipped), 0, 0
 
     def units(file: File) -> int:

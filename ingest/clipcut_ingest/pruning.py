@@ -53,7 +53,7 @@ class Pruning:
     def run(self) -> int:
         """Delete the rows whose files are still gone, and return how many that were."""
         if ids := [key for path, keys in self._gone.items() if _is_gone(path) for key in keys]:
-            self._target.writer.delete(ids)
+            self._target.delete(ids)
         return len(ids)
 
     def _highest_empty(self, folder: str, occupied: set[str]) -> str | None:

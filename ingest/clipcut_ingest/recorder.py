@@ -20,6 +20,7 @@ class Recorder:
     def __init__(self, target: Target, metadata: Metadata, embedder: Embedder, skipped: dict[str, str]) -> None:
         self._target, self._metadata, self._embedder, self._skipped = target, metadata, embedder, skipped
         self._waiting: dict[int, Row] = {}  # by key: a server would keep both of two rows that share one
+        self._waiting_regions: dict[int, Row] = {}
         self._written_at = time.monotonic()
         self._writer = ThreadPoolExecutor(1, thread_name_prefix="clipcut-write")
         self._under_way: Future[None] | None = None
@@ -33,6 +34,8 @@ class Recorder:
             self._skip(item, item.failure)
         elif item.row:
             self._add(item.job, item.row)
+            if item.regions:
+                self._waiting_regions[item.row["id"]] = item.regions
         elif self._last:
             self._finish(item.job, self._last)
         else:
@@ -66,7 +69,7 @@ class Recorder:
         self._flush()
         if job.outdated:
             self._wait()
-            self._target.writer.delete(sorted(job.outdated))
+            self._target.delete(sorted(job.outdated))
         self._waiting[last["id"]] = last | {"parts": self._parts + len(job.stored)}
 
     def _skip(self, item: Item, reason: str) -> None:
@@ -86,6 +89,7 @@ class Recorder:
     def _flush(self) -> None:
         self._wait()
         rows, self._waiting = list(self._waiting.values()), {}
+        regions, self._waiting_regions = list(self._waiting_regions.values()), {}
         if rows:
-            self._under_way = self._writer.submit(self._target.put, rows, self._embedder.preprocessing)
+            self._under_way = self._writer.submit(self._target.put, rows, regions, self._embedder.preprocessing)
         self._written_at = time.monotonic()

@@ -14,12 +14,13 @@ from clipcut.encoder import ModelName, parse_model
 from clipcut.errors import MissingError
 from clipcut.labels.saved import follow_new_ids
 from clipcut.store.connection import Client, connected, embedded_path
-from clipcut.store.layout import PREPROCESSING_PROPERTY, Schema
+from clipcut.store.layout import DIGEST_FIELD, PREPROCESSING_PROPERTY, Schema, check_regions, regions_name
 from clipcut.store.lite.store import EmbeddedStore
 from clipcut.store.models import model_for
 from clipcut.store.opening import store_at, store_of_client
 from clipcut.store.protocol import Key, Store
-from clipcut.store.writer import Writer, check_collection_name, check_own
+from clipcut.store.server.store import LiveStore
+from clipcut.store.writer import RegionWriter, Writer, check_collection_name, check_own
 from clipcut_ingest.rows import Row
 
 _PAGE_ROWS = 2048
@@ -37,6 +38,20 @@ class Target:
         self._known = self._open()
         self.schema: Schema | None = self._known.describe().schema if self._known else None
         self.model: ModelName = (self.schema and model_for(self.schema, model)) or parse_model(model or DEFAULT_MODEL)
+        self._with_regions = self._pictures_with_regions()
+
+    @property
+    def has_regions(self) -> bool:
+        """Whether the collection had regions when the ingest began."""
+        return self._with_regions is not None
+
+    def lacks_regions(self, row: Row) -> bool:
+        """Also where an interruption has left it the regions of another version of its picture."""
+        return not row.get(DIGEST_FIELD) or (self._with_regions or {}).get(row["id"]) != row[DIGEST_FIELD]
+
+    @cached_property
+    def region_writer(self) -> RegionWriter:
+        return self.writer.for_regions(self.model.identity)
 
     @cached_property
     def writer(self) -> Writer:
@@ -69,7 +84,14 @@ class Target:
         """Store each row with the vector that is stored under its key in `rows`."""
         if rows:
             vectors = self.writer.vectors(list(rows))
+            if self.has_regions and (moved := {key: row["id"] for key, row in rows.items() if key != row["id"]}):
+                self.region_writer.copy(moved)
             self.writer.put([row | {"vector": vectors[key]} for key, row in rows.items() if key in vectors])
+
+    def delete(self, keys: Sequence[int]) -> None:
+        self.writer.delete(keys)
+        if self.has_regions:  # afterwards, so that no picture is ever without its regions
+            self.region_writer.delete(keys)
 
     def move_labels(self, new_keys: Mapping[Key, Key]) -> None:
         if self.place:
@@ -77,7 +99,7 @@ class Target:
 
     def reopen(self) -> None:
         """Let the rows written so far count as known."""
-        self._known = self._open()
+        self._known, self._with_regions = self._open(), self._pictures_with_regions()
 
     def rewrite(self, filter: str, change: Callable[[Row], Row]) -> int:
         """Store `change(row)` for each known row that it alters. Returns how many that were."""
@@ -88,24 +110,43 @@ class Target:
             count += len(changed)
         return count
 
-    def put(self, rows: Sequence[Row], preprocessing: Mapping[str, Any]) -> None:
+    def put(self, rows: Sequence[Row], regions: Sequence[Row], preprocessing: Mapping[str, Any]) -> None:
         if not self.schema:
             self.schema = self.writer.create(
                 len(rows[0]["vector"]), str(self.model), self.model.identity, preprocessing
             )
             model_for(self.schema, str(self.model))  # another process may have won the race, with another model
+        if regions:  # first, so that no picture is ever without them
+            self.region_writer.put(regions)
         self.writer.put(rows)
 
     def _open(self) -> Store | None:
-        if isinstance(self._client, str | os.PathLike) and embedded_path(os.fspath(self._client)):
-            store = store_at(self._client, "", self._name, self._exits)
-        elif self.writer.existing():
-            store = store_of_client(self._client, self._name)
-        else:
+        if not self._is_embedded and not self.writer.existing():
             return None
         try:
-            check_own(store.schema())
+            check_own((store := self._store(self._name)).schema())
         except MissingError:
             return None
         self.place = store.place
         return store.scalars() if isinstance(store, EmbeddedStore) else store
+
+    def _pictures_with_regions(self) -> dict[int, str] | None:
+        """Their digests, by id. None if there is no collection of regions."""
+        try:
+            schema = (store := self._store(regions_name(self._name))).schema()
+        except MissingError:
+            return None
+        check_regions(schema, self.model.identity)
+        if not self._is_embedded:
+            self.region_writer.existing()  # a server must have it loaded
+        return store.column("digest")
+
+    @property
+    def _is_embedded(self) -> bool:
+        """Whether the database can be read from its files, without starting its engine."""
+        return isinstance(self._client, str | os.PathLike) and bool(embedded_path(os.fspath(self._client)))
+
+    def _store(self, name: str) -> EmbeddedStore | LiveStore:
+        return (
+            store_at(self._client, "", name, self._exits) if self._is_embedded else store_of_client(self._client, name)
+        )

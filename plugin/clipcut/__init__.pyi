@@ -3,6 +3,7 @@ from .cutoff import find_cutoff as find_cutoff
 from .errors import ClipcutError as ClipcutError
 from .evaluation import evaluate as evaluate
 from .ingest import ingest_images as ingest_images
+from .media.crops import Crop as Crop
 from .output.label_tables import export_labels as export_labels
 from .output.label_tables import import_labels as import_labels
 from .output.plots import save_plot as save_plot

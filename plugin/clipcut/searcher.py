@@ -130,7 +130,7 @@ class Searcher:
         """Return all rows that match `query`, nearest first, with the cutoff that chose them.
 
         Args:
-            query: Text, a PIL image or Path, a list of those images, a vector, or a SavedCutoff.
+            query: Text, a PIL image, Path or Crop, a list of those, a vector, or a SavedCutoff.
             method: "auto", or "paper".
             prefer: "precision", "balanced" or "recall".
             filter, partitions: A Milvus expression, and names. The cutoff is fitted on the rows that they admit.
@@ -141,7 +141,7 @@ class Searcher:
             dedupe: Drop near-duplicates: True, or their cosine distance.
             max_per: Keep this many of the nearest hits for each value of a field.
             top: Return this many nearest rows whatever the cut. `hit.matches` says which match.
-            approximate: Fit a large server collection on a sample. It may miss hits.
+            approximate: Fit a large server collection on a sample. It may miss hits. Regions are searched exactly.
         """
         check_method(method, prefer)
         thinning, is_saved = checked_thinning(dedupe, max_per, top), isinstance(query, SavedCutoff)
@@ -240,7 +240,7 @@ class Searcher:
         if filter and not len(rows.keys):
             explain_empty_filter(self._store, filter)
         scope, model = self._scope(rows.layout, filter, partitions)
-        return Selection(scope, rows, model)
+        return Selection(scope, rows, model, self._store.regions)
 
     @property
     def _store(self) -> Store:

@@ -25,7 +25,7 @@ from clipcut.encoder import Encoder
 from clipcut.errors import StoreError
 from clipcut.store.writer import Writer
 from clipcut_ingest import recorder
-from helpers import stored_rows
+from helpers import stored_regions, stored_rows
 
 pytestmark = pytest.mark.slow
 
@@ -44,11 +44,13 @@ def vector_of(rgb, dimension):
 class ColourTower:
     batch_size, on_one_core, random = 4, staticmethod(lambda work: work), np.random.default_rng(0)
 
+    attention_pool = None
+
     def __init__(self, encoder):
         self.preprocessing, self.dimension = {"size": 224}, encoder.name.dimension
 
     def prepare(self, image):
-        return image.getpixel((8, 8))
+        return image.getpixel((1, 1))
 
     def encode(self, prepared):
         vectors = np.array([vector_of(rgb, self.dimension) for rgb in prepared])
@@ -104,12 +106,14 @@ class History(RuleBasedStateMachine):
         self.root, self.model, self.clock = home / "0", FAST_MODEL, itertools.count(1)
         self.disk = {}  # each file's content, or None for a damaged one
         self.backups = {}
+        self.has_regions = False
         self.stored = {}
         self.labels = {}  # by file, part and content
         patch.setenv("CLIPCUT_DATA_DIR", str(home / "labels"))
 
     def teardown(self):
-        self.client.drop_collection(self.collection)
+        for each in (self.collection, f"{self.collection}__regions"):
+            self.client.drop_collection(each)
 
     def put(self, name, content, data, modified=None):
         (path := self.root / name).parent.mkdir(parents=True, exist_ok=True)
@@ -189,9 +193,17 @@ class History(RuleBasedStateMachine):
     @precondition(lambda self: self.model == FAST_MODEL)
     @rule()
     def change_the_model(self):
-        self.client.drop_collection(self.collection)
-        self.model, self.stored = DEFAULT_MODEL, {}
+        self.teardown()
+        self.model, self.stored, self.has_regions = DEFAULT_MODEL, {}, False
         self.ingest(None, False, None)
+
+    @precondition(lambda self: not self.has_regions)
+    @rule(writes=st.integers(0, 8))
+    def add_regions(self, writes):
+        self.ingest(None, False, None)
+        self.interrupt(writes, regions=True)
+        self.has_regions = True
+        self.ingest(None, False, None, regions=True)
 
     @rule(at=st.integers(0, 30), matches=st.booleans())
     def label(self, at, matches):
@@ -235,6 +247,7 @@ class History(RuleBasedStateMachine):
     def check(self):
         rows, expected = self.rows(), {}
         assert rows.keys() == self.stored.keys()
+        regions = self.has_regions and stored_regions(self.client, self.collection)
         for name, stored in self.stored.items():
             assert all(row.items() >= stored.metadata.items() for row in rows[name])
             if stored.content is None:
@@ -244,6 +257,8 @@ class History(RuleBasedStateMachine):
             colours = parts_of(name, stored.content, int(rate))
             assert sorted(map(part, rows[name])) == sorted(colours)
             for row in rows[name]:
+                if regions and self.disk.get(name) == stored.content:
+                    assert (regions[row["id"]][0] @ row["vector"] > 0.9).all()
                 assert row["vector"] @ vector_of(colours[part(row)], len(row["vector"])) > 15
                 if (key := (name, part(row), stored.content)) in self.labels:
                     expected[str(row["id"])] = str(self.labels[key]).lower()

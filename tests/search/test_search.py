@@ -85,7 +85,7 @@ def test_a_saved_cutoff_is_frozen_and_tied_to_its_model(searcher, tmp_path):
     for bad, cause in (
         (text[:99], "Cannot read"),
         ("[]", "not a clipcut cutoff file"),
-        (text.replace('n": 1', 'n": 2'), "upgrade"),
+        (text.replace('n": 1', 'n": 3'), "upgrade"),
     ):
         (tmp_path / "cut.json").write_text(bad)
         with pytest.raises(ClipcutError, match=cause):

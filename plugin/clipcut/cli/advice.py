@@ -5,6 +5,7 @@ from contextlib import suppress
 from clipcut.errors import ClipcutError
 from clipcut.labels.answers import Answers
 from clipcut.search.result import SearchResult
+from clipcut.store.layout import PREPROCESSING_PROPERTY
 
 
 def next_steps(result: SearchResult, is_prompt: bool) -> list[str]:
@@ -16,6 +17,9 @@ def next_steps(result: SearchResult, is_prompt: bool) -> list[str]:
     steps = [] if result.top else ["add --top 20 to see the nearest pictures whatever the cut"]
     if is_prompt:
         steps.append("answer a few pictures in `clipcut review` to correct the cut")
+        is_of_pictures = result.layout.schema.properties.get(PREPROCESSING_PROPERTY, "{}") != "{}"
+        if is_of_pictures and result.boxes is None:
+            steps.append("for small objects, ingest again with --regions")
     return [f"Next: {', or '.join(steps)}."] if steps else []
 
 

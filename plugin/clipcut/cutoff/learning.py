@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from clipcut.cutoff.mixture import Histogram, at_rank, nearest_rank, quantile
+from clipcut.cutoff.ranking import nearest_to
 from clipcut.cutoff.result import Cutoff
 from clipcut.support.arrays import Bools, Floats, sigmoid
 
@@ -12,6 +13,7 @@ from clipcut.support.arrays import Bools, Floats, sigmoid
 _PRIOR_RISE = 9.0
 _SLOPE_DEVIATION, _BIAS_DEVIATION, _VECTOR_DEVIATION = 0.5, 5.0, 6.0
 _NEWTON_STEPS = 50
+_REGION_ROUNDS = 3
 
 
 @dataclass(frozen=True)
@@ -54,7 +56,16 @@ class Learner:
         self._scale = _VECTOR_DEVIATION / max(float(np.sqrt(sample.var(axis=0).sum())), 1e-3)
 
     def fit(self, vectors: Floats, answers: Bools) -> Boundary:
-        """`vectors` are the labelled rows' unit vectors, shape (labels, dimension)."""
+        """`vectors` are the labelled rows' as `Source.vectors` gives them.
+
+        A label does not say which region it is about. So each fit takes those that are nearest to the fit before.
+        """
+        boundary = self.prior
+        for _ in range(_REGION_ROUNDS if vectors.ndim == 3 else 1):
+            boundary = self._fit(nearest_to(boundary.vector, vectors), answers)
+        return boundary
+
+    def _fit(self, vectors: Floats, answers: Bools) -> Boundary:
         prior = self.prior
         expected = prior.slope * (prior.threshold - 1 + vectors @ prior.vector.astype(np.float64))
         bias = np.full(len(vectors), _BIAS_DEVIATION)

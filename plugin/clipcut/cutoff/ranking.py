@@ -21,7 +21,15 @@ class Source(Protocol):
 
     def distances(self, queries: Floats) -> Floats: ...
 
-    def vectors(self, positions: Ints) -> Floats | None: ...
+    def vectors(self, positions: Ints) -> Floats | None:
+        """Shape (positions, dimension). Where a row is as near as its nearest region, that has an axis in between."""
+
+
+def nearest_to(query: Floats, vectors: Floats) -> Floats:
+    """One vector a row, from what `Source.vectors` gives."""
+    if vectors.ndim == 2:
+        return vectors
+    return vectors[np.arange(len(vectors)), (vectors @ query.astype(vectors.dtype)).argmax(axis=1)]
 
 
 @dataclass(frozen=True)
@@ -46,6 +54,22 @@ class WeightedSample:
 
     vectors: Floats
     weights: Floats
+    regions: Floats | None = None
+    """All vectors of each row, where `vectors` has only the nearest."""
+
+    def scores(self, directions: Floats) -> Floats:
+        """Each row's best cosine to one direction, or to each of several.
+
+        The query's score is the best of many, so a rival's must be too, or any query would seem to stand out.
+        """
+        if self.regions is None:
+            return self.vectors @ directions.T
+        rows, regions, dimension = self.regions.shape
+        return (
+            (self.regions.reshape(-1, dimension) @ directions.T)
+            .reshape(rows, regions, *directions.shape[:-1])
+            .max(axis=1)
+        )
 
     @cached_property
     def shares(self) -> Floats:
@@ -87,8 +111,10 @@ class Ranking:
         ranks, weights = _sampled_ranks(len(self.distances))
         if (found := self.rows_at(ranks)) is None:
             return None
-        exists = np.isfinite(found[1][:, 0])  # a row may have been deleted since the scan
-        return WeightedSample(found[1][exists], weights[exists])
+        _, vectors = found
+        nearest = nearest_to(self.vector, vectors)
+        exists = np.isfinite(nearest[:, 0])  # a row may have been deleted since the scan
+        return WeightedSample(nearest[exists], weights[exists], vectors[exists] if vectors.ndim == 3 else None)
 
     def rows_at(self, ranks: Ints) -> tuple[Ints, Floats] | None:
         """Their positions and vectors. Rows are picked by rank, not by id, so any order or back end gives the same."""
@@ -98,7 +124,7 @@ class Ranking:
         positions = counted[np.argsort(self.by_row[counted])[read]]
         if (vectors := self.source.vectors(positions)) is None:
             return None
-        exact = 1 - np.einsum("ij,j->i", vectors, self.vector, dtype=np.float64)
+        exact = 1 - np.einsum("ij,j->i", nearest_to(self.vector, vectors), self.vector, dtype=np.float64)
         kept = np.argsort(exact)[np.searchsorted(read, ranks)]
         return positions[kept], vectors[kept]
 

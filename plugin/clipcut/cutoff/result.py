@@ -57,6 +57,8 @@ class Cutoff:
     vector: Floats | None = field(default=None, repr=False)
     fit: Fit | None = field(default=None, repr=False)
     estimates: Estimates | None = None
+    on_regions: bool = False
+    """Whether a picture's distance is the least of its own vector's and its regions'."""
 
 
 def unfittable(distances: Floats, method: str, min_rows: int) -> Cutoff | None:

@@ -66,16 +66,33 @@ class ImageTower:
         pixels = torch.nn.functional.interpolate(pixels, resized, mode=method, antialias=True)
         return _centre(pixels, side)[0].permute(1, 2, 0).numpy()
 
-    @torch.inference_mode()
+    @property
+    def attention_pool(self) -> Any:
+        """The module that turns `patches` into the picture's vector. None unless that is all that the model does."""
+        visual = self._model.visual
+        trunk: Any = getattr(visual, "trunk", None)
+        pool: Any = getattr(trunk, "attn_pool", None)
+        if type(pool).__name__ != "AttentionPoolLatent" or trunk.num_prefix_tokens or pool.pos_embed is not None:
+            return None
+        has_more_layers = any(True for part in (trunk.fc_norm, trunk.head, visual.head) for _ in part.parameters())
+        return None if has_more_layers else pool
+
     def encode(self, prepared: Sequence[Pixels]) -> Floats:
         """Unit vectors, shape (len(prepared), dimension)."""
+        return unit(self._run(self._model.encode_image, prepared).float().cpu().numpy())
+
+    def patches(self, prepared: Sequence[Pixels]) -> torch.Tensor:
+        """For a model with an `attention_pool`. Shape (len(prepared), patches, width), row by row."""
+        return self._run(self._model.visual.trunk.forward_features, prepared)
+
+    @torch.inference_mode()
+    def _run(self, network: Callable[[torch.Tensor], torch.Tensor], prepared: Sequence[Pixels]) -> torch.Tensor:
         batch = torch.from_numpy(np.stack(prepared))
         if self._device.type == "cuda":
             batch = batch.pin_memory()
         with self._one_batch_at_a_time, fast_linears(self._device):
             batch = batch.to(self._device, non_blocking=self._device.type == "cuda").permute(0, 3, 1, 2)
-            batch = batch.contiguous().float().sub_(self._mean).div_(self._deviation).to(self._dtype)
-            return unit(self._model.encode_image(batch).float().cpu().numpy())
+            return network(batch.contiguous().float().sub_(self._mean).div_(self._deviation).to(self._dtype))
 
     @staticmethod
     def on_one_core(work: Callable[[_Batch], _Batch]) -> Callable[[_Batch], _Batch]:

@@ -8,7 +8,6 @@ from clipcut.errors import InputError
 from clipcut.labels.saved import Labels, SavedLabels, fingerprints
 from clipcut.search.scan import Scan
 from clipcut.store.protocol import Key, RowReader
-from clipcut.support.arrays import Floats
 from clipcut.support.text import storable
 
 Labeller = Callable[[Key], bool | None]
@@ -24,7 +23,6 @@ class Answers:
         labels = self._saved.load(self._prompt) if self._saved else Labels([], [], [])
         usable = [label for label in labels.in_use if np.isfinite(label.vector).all()]
         self.given: dict[int, bool] = {label.position: bool(label.entry.matches) for label in usable}
-        self.vectors: dict[int, Floats] = {label.position: label.vector for label in usable}
         self.set_aside = len(labels.set_aside)
         """How many saved labels are not used, since their pictures have changed."""
 
@@ -46,7 +44,7 @@ class Answers:
         if matches is None:
             self.given.pop(position, None)
         else:
-            self.given[position], self.vectors[position] = matches, picture.vector
+            self.given[position] = matches
 
     def _key(self, position: int) -> Key:
         return self._rows.keys[position : position + 1].tolist()[0]

@@ -9,7 +9,7 @@ import numpy as np
 
 from clipcut.cutoff.learning import Boundary, BoundaryFit, Learner
 from clipcut.cutoff.mixture import Histogram
-from clipcut.cutoff.ranking import Ranking
+from clipcut.cutoff.ranking import Ranking, nearest_to
 from clipcut.cutoff.result import Cutoff, Estimates, Status, below_all, rising, unfittable
 from clipcut.errors import CollectionError, InputError
 from clipcut.labels.answers import Answers, Labeller
@@ -19,7 +19,6 @@ from clipcut.search.queries import Query
 from clipcut.search.result import SearchResult, finish
 from clipcut.search.scan import Scan
 from clipcut.search.selection import Selection
-from clipcut.store.protocol import read_vectors
 from clipcut.support import progress
 from clipcut.support.arrays import Floats, Ints
 
@@ -32,7 +31,9 @@ logger = logging.getLogger(__name__)
 class Refinement:
     def __init__(self, selection: Selection, query: Query) -> None:
         (start,) = selection.scan_each([query])
-        self._start, self._rows = start, selection.rows
+        self._start, self._selection, self._rows = start, selection, selection.rows
+        self._source = selection.source(start.cutoff.on_regions)
+        self._vectors: dict[int, Floats] = {}  # of the labelled rows
         self.answers = Answers(start, selection.rows)
         if self.answers.set_aside:
             logger.warning("Labels set aside, since their pictures have changed: %s.", f"{self.answers.set_aside:,}")
@@ -70,18 +71,27 @@ class Refinement:
         reason = f"Fitted to {len(labels)} labels, of which {matches} match."
         is_sure = len(labels) >= _SURE_LABELS and 0 < matches < len(labels)
         status: Status = "ok" if is_sure else "unsure"
-        cutoff = Cutoff(boundary.threshold, status, "refine", reason, boundary.vector, fit, Estimates())
-        distances = settle(self._rows, cutoff, distances)
+        cutoff = Cutoff(
+            boundary.threshold,
+            status,
+            "refine",
+            reason,
+            boundary.vector,
+            fit,
+            Estimates(),
+            self._start.cutoff.on_regions,
+        )
+        distances = settle(self._source, cutoff, distances)
         within = np.flatnonzero(distances <= cutoff.threshold)
         if not matches and all(position in labels for position in within.tolist()):
             cutoff = replace(cutoff, status="no_match", threshold=min(cutoff.threshold, below_all(ordered)))
-        return replace(self._start, cutoff=cutoff, distances=distances)
+        return replace(self._start, cutoff=cutoff, distances=distances, boxes=self._selection.boxes(cutoff))
 
     @cached_property
     def _learner(self) -> Learner:
         start = self._start
         assert start.cutoff.vector is not None
-        ranking = Ranking(start.cutoff.vector, start.distances, self._rows)
+        ranking = Ranking(start.cutoff.vector, start.distances, self._source)
         if ranking.sample is None:
             raise CollectionError(f"Refining needs vectors, which the index of {start.collection!r} does not hold.")
         return Learner(start.cutoff, ranking.distances, ranking.sample.vectors)
@@ -97,8 +107,14 @@ class Refinement:
             return np.arange(len(rows.keys)), self._distances()
         if not self._shortlist or labels > self._shortlist[0]:
             positions = np.argpartition(self._doubt(self._distances()), SHORTLIST_ROWS)[:SHORTLIST_ROWS]
-            self._shortlist = min(2 * labels + 2, labels + 100), positions, read_vectors(rows, positions, "Refining")
-        return self._shortlist[1], 1 - self._shortlist[2] @ self._boundary().vector.astype(np.float32)
+            self._shortlist = min(2 * labels + 2, labels + 100), positions, self._read(positions)
+        (_, shortlisted, vectors), vector = self._shortlist, self._boundary().vector.astype(np.float32)
+        return shortlisted, 1 - nearest_to(vector, vectors) @ vector
+
+    def _read(self, positions: Ints) -> Floats:
+        vectors = self._source.vectors(positions)
+        assert vectors is not None  # the learner has read a sample
+        return vectors
 
     def _doubt(self, distances: Floats) -> Floats:
         return np.nan_to_num(np.abs(distances - self._boundary().threshold), nan=np.inf, posinf=np.inf)
@@ -108,8 +124,10 @@ class Refinement:
         if not given:
             return self._learner.prior
         if not self._fitted or self._fitted[0] != given:
-            vectors = np.array([self.answers.vectors[position] for position in given])
-            self._fitted = dict(given), self._learner.fit(vectors, np.array(list(given.values())))
+            learner, new = self._learner, [position for position in given if position not in self._vectors]
+            self._vectors.update(zip(new, self._read(np.array(new, np.intp)), strict=True))
+            vectors = np.nan_to_num([self._vectors[position] for position in given])  # a row may just have been deleted
+            self._fitted = dict(given), learner.fit(vectors, np.array(list(given.values())))
         return self._fitted[1]
 
     def _is_measured(self) -> bool:
@@ -120,5 +138,5 @@ class Refinement:
         if not self._is_measured():
             rows, vector = self._rows, self._boundary().vector
             with progress.step("Measuring all rows again", len(rows.keys), shown_above=ALL_CANDIDATES_ROWS):
-                self._measured = dict(self.answers.given), rows.distances(vector[None])[0]
+                self._measured = dict(self.answers.given), self._source.distances(vector[None])[0]
         return self._measured[1] if self.answers.given else self._start.distances

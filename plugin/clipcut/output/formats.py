@@ -67,6 +67,7 @@ def overview(result: SearchResult) -> dict[str, Any]:
         "status": result.status,
         "reason": cutoff.reason,
         "threshold": cutoff.threshold,
+        "on_regions": cutoff.on_regions,
         "terms": [
             {"role": t.role, "prompt": t.prompt, "status": t.cutoff.status, "threshold": t.cutoff.threshold}
             for t in result.terms
@@ -86,11 +87,15 @@ def overview(result: SearchResult) -> dict[str, Any]:
 
 def records(result: SearchResult) -> list[dict[str, Any]]:
     """One flat record a hit. A stored field that is named like one of the hit's own gets the prefix `field_`."""
-    flat = []
+    flat, has_boxes = [], any(term.boxes is not None for term in result.all_terms)
     for hit in result.hits:
-        own = {"id": hit.id, "distance": hit.distance} | ({"matches": hit.matches} if result.top else {})
+        own: dict[str, Any] = {"id": hit.id, "distance": hit.distance} | (
+            {"matches": hit.matches} if result.top else {}
+        )
         if hit.probability is not None:
             own["probability"] = round(hit.probability, 4)
+        if has_boxes:
+            own["box"] = hit.box and list(hit.box)
         fields = {name: value for name, value in hit.fields.items() if (name, value) != ("id", hit.id)}
         flat.append(own | {f"field_{name}" if name in own else name: value for name, value in fields.items()})
     return flat

@@ -52,6 +52,8 @@ def to_parquet(rows: Records, names: Sequence[str]) -> bytes:
 
 
 def _cell(value: object) -> str:
+    if isinstance(value, list) and value and all(isinstance(each, float) for each in value):
+        return ",".join(f"{each:.2f}" for each in value)
     return "-" if value is None else f"{value:.4f}" if isinstance(value, float) else printable(str(value))
 
 

@@ -93,7 +93,8 @@ def export_set(
         files = []
         for hit, location, name in zip(hits, locations, names, strict=True):
             _write_picture(location, os.path.join(root, name), link)
-            own = {"id": hit.id, "distance": hit.distance, "probability": hit.probability}
+            own: dict[str, Any] = {"id": hit.id, "distance": hit.distance, "probability": hit.probability}
+            own |= {"box": hit.box} if hit.box else {}
             files.append({"file": name, **hit.fields, **own} | ({"matches": hit.matches} if result.top else {}))
             advance(1)
         write_file(root / MANIFEST, to_json(manifest(result, certificate) | {"files": files}))

@@ -7,14 +7,16 @@ from typing import Any
 
 import numpy as np
 from jinja2 import Environment, PackageLoader
-from PIL import Image
+from PIL import Image, ImageDraw
 
+from clipcut.media.crops import Box
 from clipcut.media.locations import Location
 from clipcut.output.formats import summary
 from clipcut.search.result import SearchResult
 from clipcut.support.arrays import Ints
 from clipcut.support.text import printable
 
+BOX_COLOUR = (0, 229, 160)
 _BARS, _STEPS_A_BAR = 100, 10
 _TEMPLATES = Environment(loader=PackageLoader("clipcut.output", "page"), autoescape=True)
 
@@ -74,7 +76,17 @@ def thumbnail(result: SearchResult, position: int, side: int) -> bytes:
     (fields,) = result.fields(np.array([position]), Location.field_names(result.layout.schema))
     image = Location.of(fields).picture(side // 6).image
     image.thumbnail((side, side), Image.Resampling.BICUBIC)
+    if box := result.boxes_at(np.array([position]))[0]:
+        _outline(image, box)
     return as_jpeg(image)
+
+
+def _outline(image: Image.Image, box: Box) -> None:
+    """Bright on dark, so that it shows on any background."""
+    corners, width = np.multiply(box, np.tile(image.size, 2) - 1).round(), max(2, image.width // 200)
+    draw = ImageDraw.Draw(image)
+    draw.rectangle(corners.tolist(), outline="black", width=width + 1)
+    draw.rectangle(corners.tolist(), outline=BOX_COLOUR, width=width)
 
 
 def as_jpeg(image: Image.Image) -> bytes:

@@ -5,9 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from clipcut.cutoff.ranking import Method, Ranking
+from clipcut.cutoff.ranking import Method, Ranking, Source, nearest_to
 from clipcut.cutoff.result import Cutoff
-from clipcut.store.protocol import Rows
 from clipcut.support import progress
 from clipcut.support.arrays import Floats, unit
 
@@ -16,7 +15,7 @@ _SETTLED_ROWS = 4096
 
 
 @progress.step("Searching")
-def find_cutoffs(rows: Rows, methods: Sequence[Method], prefer: str) -> list[tuple[Cutoff, Floats]]:
+def find_cutoffs(rows: Source, methods: Sequence[Method], prefer: str) -> list[tuple[Cutoff, Floats]]:
     """Each method's cutoff, with every row's distance to its vector."""
     distances = list(rows.distances(np.array([method.vector for method in methods])))
     plans = [
@@ -30,7 +29,7 @@ def find_cutoffs(rows: Rows, methods: Sequence[Method], prefer: str) -> list[tup
     return [(cutoff, settle(rows, cutoff, final)) for cutoff, final in zip(cutoffs, distances, strict=True)]
 
 
-def settle(rows: Rows, cutoff: Cutoff, distances: Floats) -> Floats:
+def settle(rows: Source, cutoff: Cutoff, distances: Floats) -> Floats:
     """The distances in float64, recomputed for rows so near the threshold that rounding would pick their side."""
     assert cutoff.vector is not None
     distances = distances.astype(np.float64)
@@ -38,6 +37,7 @@ def settle(rows: Rows, cutoff: Cutoff, distances: Floats) -> Floats:
     for at in range(0, len(close), _SETTLED_ROWS):
         part = close[at : at + _SETTLED_ROWS]
         if (vectors := rows.vectors(part)) is not None:
-            exact = 1 - unit(vectors.astype(np.float64)) @ unit(cutoff.vector.astype(np.float64))
+            query = unit(cutoff.vector.astype(np.float64))
+            exact = 1 - nearest_to(query, unit(vectors.astype(np.float64))) @ query
             distances[part] = np.where(np.isfinite(exact), exact, distances[part])
     return distances

@@ -7,6 +7,7 @@ import os
 from collections.abc import Sequence
 from functools import lru_cache
 from os import PathLike
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
@@ -20,6 +21,7 @@ from clipcut.cutoff.ranking import Method
 from clipcut.defaults import FAST_MODEL
 from clipcut.encoder import TEMPLATES, Encoder, ModelName, encoder_for
 from clipcut.errors import InputError, ModelError, PictureError
+from clipcut.media.crops import Crop
 from clipcut.media.files import open_source
 from clipcut.media.locations import Location
 from clipcut.search.prompts import check_meaning
@@ -29,7 +31,7 @@ from clipcut.support.arrays import Floats, unit
 if TYPE_CHECKING:
     from PIL.Image import Image
 
-Query: TypeAlias = "str | PathLike[str] | Image | Sequence[PathLike[str] | Image] | ArrayLike"
+Query: TypeAlias = "str | PathLike[str] | Image | Crop | Sequence[PathLike[str] | Image | Crop] | ArrayLike"
 
 logger = logging.getLogger(__name__)
 
@@ -52,6 +54,15 @@ def prepare(query: Query, method: str, model: ModelName | None, layout: Layout) 
     return PromptQuery(vector, words) if words and words.is_text(vector) else ExampleQuery(vector[None], words)
 
 
+def is_about_parts(query: Query, prepared: Method) -> bool:
+    """Whether it is compared with regions, where a collection has them. A whole picture is compared with whole ones."""
+    return (
+        isinstance(query, str)
+        or isinstance(prepared, PromptQuery)
+        or any(isinstance(each, Crop) for each in _pictures(query))
+    )
+
+
 def _vocabulary_if_known(model: ModelName | None, layout: Layout) -> Vocabulary | None:
     """A vector can be searched for without a model, so one that does not load is no reason to fail."""
     if model is None:
@@ -71,6 +82,9 @@ def describe(query: Query) -> str:
         return query
     digest = hashlib.sha256()
     for each in _pictures(query) or [np.asarray(query, dtype=np.float32)]:
+        if isinstance(each, Crop):
+            digest.update(repr(each.box).encode())
+            each = _image_of(each)
         with open_source(os.fspath(each)) if isinstance(each, PathLike) else io.BytesIO(each.tobytes()) as file:
             digest.update(file.read())
     return f"<{'image' if _pictures(query) else 'vector'} {digest.hexdigest()[:12]}>"
@@ -79,7 +93,7 @@ def describe(query: Query) -> str:
 def _pictures(query: Any) -> list[Any]:
     """The example images of a query that consists of them. Pillow is not imported just to ask."""
     parts = list(query) if isinstance(query, list | tuple) else [query]
-    return parts if all(isinstance(part, PathLike) or hasattr(part, "getexif") for part in parts) else []
+    return parts if all(isinstance(part, PathLike | Crop) or hasattr(part, "getexif") for part in parts) else []
 
 
 @lru_cache(maxsize=4)
@@ -118,15 +132,24 @@ def check_dimension(model: ModelName | None, dimension: int | None, layout: Layo
         )
 
 
-def _picture_vector(query: "PathLike[str] | Image", encoder: Encoder) -> Floats:
+def _picture_vector(query: "PathLike[str] | Image | Crop", encoder: Encoder) -> Floats:
     from clipcut.media.pictures import as_seen
 
+    given = _image_of(query) if isinstance(query, Crop) else query
     try:
-        image = Location(os.fspath(query)).picture().image if isinstance(query, PathLike) else as_seen(query)
+        image = Location(os.fspath(given)).picture().image if isinstance(given, PathLike) else as_seen(given)
     except PictureError as error:
-        raise PictureError(f"Cannot read the example image {query!s}: {error}.") from error
+        raise PictureError(f"Cannot read the example image {given!s}: {error}.") from error
     tower = encoder.image_tower
+    if isinstance(query, Crop):
+        from clipcut.encoder.regions import square_around
+
+        image = square_around(image, query.box)
     return tower.encode([tower.prepare(image)])[0]
+
+
+def _image_of(crop: Crop) -> "PathLike[str] | Image":
+    return Path(crop.image) if isinstance(crop.image, str) else crop.image
 
 
 def _given_vector(query: "Query", layout: Layout) -> Floats:

@@ -9,6 +9,7 @@ import numpy as np
 
 from clipcut.cutoff.auto.assessment import Assessment
 from clipcut.cutoff.result import Estimates, Status
+from clipcut.media.crops import Box
 from clipcut.media.locations import PLACE_FIELDS
 from clipcut.search.membership import Members, Thinning, members_of
 from clipcut.search.scan import Scan, fields_of
@@ -31,6 +32,8 @@ class Hit:
     """The estimated chance that this row is a match. The paper's method and a saved cutoff give none."""
     matches: bool = True
     """False only in a search with `top`, for a row on the far side of the cut."""
+    box: Box | None = None
+    """In a collection with regions, the nearest one: x0, y0, x1 and y1, as fractions of the upright picture."""
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -101,7 +104,7 @@ class SearchResult(Scan, Members):
         """A `Hit` for each row at `positions`, with its `fields`."""
         chances = [None] * len(positions) if self.probabilities is None else self.probabilities[positions].tolist()
         ids, distances, matches = (each[positions].tolist() for each in (self.keys, self.distances, self.matching))
-        return list(map(Hit, ids, distances, fields, chances, matches))
+        return list(map(Hit, ids, distances, fields, chances, matches, self.boxes_at(positions)))
 
     def with_fields(self, names: Sequence[str] | None) -> "SearchResult":
         """The same hits with the fields `names` or, for None, with where their pictures are."""

@@ -15,7 +15,7 @@ from clipcut.support.arrays import Floats, unit
 from clipcut.support.files import write_file
 from clipcut.support.tables import check_format
 
-FORMAT, VERSION = "clipcut.cutoff", 1
+FORMAT, VERSION = "clipcut.cutoff", 2
 MAX_FILE_BYTES = 2**24
 
 
@@ -28,6 +28,7 @@ class SavedTerm:
     vector: Floats = field(repr=False)
     status: Status = "ok"
     """That of the search in which the threshold was found."""
+    on_regions: bool = False
 
     @classmethod
     def from_document(cls, term: Any) -> "SavedTerm":
@@ -37,7 +38,7 @@ class SavedTerm:
         is_known = role in get_args(Role) and status in get_args(Status)
         if not is_known or not math.isfinite(threshold) or not is_direction:
             raise ValueError("a term's role, status, threshold or vector is not valid")
-        return cls(role, term["prompt"], term["method"], threshold, vector, status)
+        return cls(role, term["prompt"], term["method"], threshold, vector, status, term.get("on_regions") is True)
 
 
 @dataclass(frozen=True)
@@ -53,7 +54,15 @@ class SavedCutoff:
     def of(cls, result: Scan) -> "SavedCutoff":
         """The cutoffs of all terms of `result`."""
         terms = tuple(
-            SavedTerm(term.role, term.prompt, cutoff.method, cutoff.threshold, np.asarray(cutoff.vector), cutoff.status)
+            SavedTerm(
+                term.role,
+                term.prompt,
+                cutoff.method,
+                cutoff.threshold,
+                np.asarray(cutoff.vector),
+                cutoff.status,
+                cutoff.on_regions,
+            )
             for term, cutoff in ((term, term.cutoff) for term in result.all_terms)
         )
         return cls(result.model, result.model_identity, terms)
@@ -83,7 +92,8 @@ class SavedCutoff:
     def document(self) -> dict[str, Any]:
         """What `save` writes as JSON."""
         terms = [vars(term) | {"vector": term.vector.tolist()} for term in self.terms]
-        return {"format": FORMAT, "version": VERSION, **vars(self), "terms": terms}
+        version = VERSION if any(term.on_regions for term in self.terms) else 1  # version 1 knows no regions
+        return {"format": FORMAT, "version": version, **vars(self), "terms": terms}
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write it to the file `path`. Raises OSError, and leaves any earlier file as it was, if that fails."""

@@ -9,9 +9,10 @@ from typing import Any, Literal
 import numpy as np
 
 from clipcut.cutoff.result import Cutoff
+from clipcut.media.crops import Box
 from clipcut.store.layout import Layout
 from clipcut.store.protocol import GONE, Keys
-from clipcut.support.arrays import Bools, Floats
+from clipcut.support.arrays import Bools, Floats, Ints
 
 Role = Literal["query", "and", "or", "not", "versus"]
 
@@ -24,6 +25,8 @@ class Term:
     prompt: str | None
     cutoff: Cutoff
     distances: Floats = field(repr=False)
+    boxes: Floats | None = field(default=None, repr=False)
+    """In a collection with regions, the box of each row's nearest one; NaN for a row that has none."""
 
     def probabilities(self) -> Floats | None:
         if self.role == "versus":
@@ -71,6 +74,7 @@ class Scan(Scope):
     cutoff: Cutoff
     distances: Floats
     """Each row's distance to `cutoff.vector`; not finite for a row that was left out."""
+    boxes: Floats | None
     terms: tuple[Term, ...]
     """The further ones, beside the query."""
     scanned: int
@@ -80,7 +84,7 @@ class Scan(Scope):
 
     @property
     def all_terms(self) -> tuple[Term, ...]:
-        return (Term("query", self.prompt, self.cutoff, self.distances), *self.terms)
+        return (Term("query", self.prompt, self.cutoff, self.distances, self.boxes), *self.terms)
 
     @property
     def meaning(self) -> str:
@@ -103,6 +107,19 @@ class Scan(Scope):
                 allowed &= ~inside if term.role == "not" else inside
         return wanted & allowed
 
+    def boxes_at(self, positions: Ints) -> list[Box | None]:
+        """Each row's best region for the query or, if only an `or` term admits the row, for that."""
+        boxes = np.full((len(positions), 4), np.nan) if self.boxes is None else self.boxes[positions].astype(float)
+        is_open = ~(self.distances[positions] <= self.cutoff.threshold)
+        for term in self.terms:
+            if term.role == "or" and term.boxes is not None:
+                admitted = is_open & (term.distances[positions] <= term.cutoff.threshold)
+                boxes[admitted], is_open = term.boxes[positions[admitted]], is_open & ~admitted
+        found: list[Box | None] = [None] * len(positions)
+        for at in np.flatnonzero(np.isfinite(boxes[:, 0])).tolist():
+            found[at] = tuple(boxes[at].round(4).tolist())
+        return found
+
     @property
     def fitted_distances(self) -> Floats:
         distances = self.approximation.distances if self.approximation else self.distances
@@ -119,6 +136,7 @@ def scan_of(scope: Scope, keys: Keys, terms: Sequence[Term]) -> Scan:
         prompt=query.prompt,
         cutoff=query.cutoff,
         distances=query.distances,
+        boxes=query.boxes,
         terms=tuple(further),
         scanned=scanned,
         total=total,

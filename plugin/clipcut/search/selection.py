@@ -1,26 +1,33 @@
 """One set of rows, searched by any number of queries."""
 
-from collections.abc import Sequence
+import logging
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from clipcut.cutoff import Cutoff, check_method
+from clipcut.cutoff.auto.prompt import PromptQuery
+from clipcut.cutoff.ranking import Method, Source
 from clipcut.cutoff.result import Status
 from clipcut.encoder import ModelName
 from clipcut.errors import InputError, ModelError
 from clipcut.search.passes import find_cutoffs, settle
-from clipcut.search.queries import Query, describe, prepare, query_vector
+from clipcut.search.queries import Query, describe, is_about_parts, prepare, query_vector
+from clipcut.search.regions import PicturesByRegion, adds_hits
 from clipcut.search.saved_cutoff import SavedCutoff
 from clipcut.search.scan import Role, Scan, Scope, Term, scan_of
-from clipcut.store.protocol import Rows
-from clipcut.support.arrays import unit
+from clipcut.store.protocol import Regions, Rows
+from clipcut.support.arrays import Floats, unit
 
 _SAVED_REASONS = {
     "ok": "A saved cutoff was applied, and nothing was fitted.",
     "unsure": "A saved cutoff was applied, which was unsure when it was fitted.",
     "no_match": "A saved cutoff was applied, which was fitted where nothing matched. Search for its prompt afresh.",
 }
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -30,6 +37,34 @@ class Selection:
     scope: Scope
     rows: Rows
     model: ModelName | None
+    load_regions: Callable[[], Regions | None]
+
+    @cached_property
+    def by_region(self) -> PicturesByRegion | None:
+        """None for a collection without regions."""
+        regions = self.load_regions()
+        pictures = PicturesByRegion(self.rows, regions) if regions else None
+        if pictures and pictures.without_regions:
+            logger.warning(
+                "%s of the pictures have no regions, so small objects in them are missed. Ingest their files again.",
+                f"{pictures.without_regions:,}",
+            )
+        return pictures
+
+    def source(self, on_regions: bool) -> Source:
+        """What a cutoff's distances are measured on."""
+        if not on_regions:
+            return self.rows
+        if not self.by_region:
+            raise InputError(
+                f"The cutoff was fitted on regions, and {self.scope.collection!r} has none. Ingest it with --regions."
+            )
+        return self.by_region
+
+    def boxes(self, cutoff: Cutoff) -> Floats | None:
+        """Each row's nearest region."""
+        assert cutoff.vector is not None
+        return self.by_region.boxes(cutoff.vector) if self.by_region else None
 
     def scan_each(self, queries: Sequence[Query], method: str = "auto", prefer: str = "balanced") -> list[Scan]:
         """The queries share their passes over the rows."""
@@ -38,20 +73,23 @@ class Selection:
     def combine(self, parts: Sequence[tuple[Role, Query]], method: str, prefer: str) -> Scan:
         """The first part is the query itself."""
         terms = self._terms([part for part in parts if part[0] != "versus"], method, prefer)
-        rivals = [query for role, query in parts if role == "versus"]
-        cutoffs = [self._versus(parts[0][1], rival, method) for rival in rivals]
-        return self._scan(terms + self._with_distances(["versus"] * len(rivals), list(map(describe, rivals)), cutoffs))
+        for rival in (query for role, query in parts if role == "versus"):
+            cutoff = replace(self._versus(parts[0][1], rival, method), on_regions=terms[0].cutoff.on_regions)
+            terms.append(self._applied("versus", describe(rival), cutoff, terms))
+        return self._scan(terms)
 
     def apply(self, saved: SavedCutoff) -> Scan:
         if saved.model_identity != self.scope.model_identity:
             ours = f"is of {self.model}" if self.model else "records no model; name it with --model"
             raise ModelError(f"The cutoff is for {saved.model or 'an unnamed model'}, but this collection {ours}.")
-        cutoffs = []
+        terms: list[Term] = []
         for term in saved.terms:
             status = "ok" if term.role == "versus" else term.status  # a look-alike's threshold was never fitted
             vector = query_vector(term.vector, None, self.rows.layout)
-            cutoffs.append(Cutoff(term.threshold, status, term.method, _SAVED_REASONS[status], vector))
-        return self._scan(self._with_distances([t.role for t in saved.terms], [t.prompt for t in saved.terms], cutoffs))
+            reason = _SAVED_REASONS[status]
+            cutoff = Cutoff(term.threshold, status, term.method, reason, vector, on_regions=term.on_regions)
+            terms.append(self._applied(term.role, term.prompt, cutoff, terms))
+        return self._scan(terms)
 
     def _scan(self, terms: Sequence[Term]) -> Scan:
         return scan_of(self.scope, self.rows.keys, terms)
@@ -59,8 +97,33 @@ class Selection:
     def _terms(self, parts: Sequence[tuple[Role, Query]], method: str, prefer: str) -> list[Term]:
         check_method(method, prefer)
         methods = [prepare(query, method, self.model, self.rows.layout) for _, query in parts]
-        found = find_cutoffs(self.rows, methods, prefer) if methods else []
-        return [Term(role, describe(query), *each) for (role, query), each in zip(parts, found, strict=True)]
+        about_parts = [at for at, (_, query) in enumerate(parts) if is_about_parts(query, methods[at])]
+        by_region = self._cutoffs(methods, about_parts, prefer, on_regions=True) if self.by_region else {}
+        # For a scene, the best of many regions only adds noise. Whole pictures then decide, unless they miss hits.
+        maybe_scenes = [at for at in by_region if self._may_be_a_scene(methods[at])]
+        by_picture = self._cutoffs(
+            methods, [at for at in range(len(parts)) if at not in by_region] + maybe_scenes, prefer
+        )
+        for at in maybe_scenes:
+            if not adds_hits(*(distances <= cutoff.threshold for cutoff, distances in (by_region[at], by_picture[at]))):
+                del by_region[at]
+        found = by_picture | by_region
+        return [
+            Term(role, describe(query), *found[at], self.boxes(found[at][0])) for at, (role, query) in enumerate(parts)
+        ]
+
+    def _cutoffs(
+        self, methods: Sequence[Method], indices: Sequence[int], prefer: str, on_regions: bool = False
+    ) -> dict[int, tuple[Cutoff, Floats]]:
+        found = find_cutoffs(self.source(on_regions), [methods[at] for at in indices], prefer) if indices else []
+        return {
+            at: (replace(cutoff, on_regions=on_regions), distances)
+            for at, (cutoff, distances) in zip(indices, found, strict=True)
+        }
+
+    def _may_be_a_scene(self, method: Method) -> bool:
+        assert self.by_region
+        return isinstance(method, PromptQuery) and self.by_region.ranks_like_whole_pictures(method.vector)
 
     def _versus(self, query: Query, rival: Query, method: str) -> Cutoff:
         """Being nearer to one unit vector than to another is being within distance 1 of their difference."""
@@ -71,16 +134,16 @@ class Selection:
             raise InputError(f"{describe(rival)!r} is the query itself, so it cannot be a look-alike.")
         return Cutoff(1.0, "ok", "versus", "Nearer to the query than to this look-alike.", unit(ours - theirs))
 
-    def _with_distances(
-        self, roles: Sequence[Role], prompts: Sequence[str | None], cutoffs: Sequence[Cutoff]
-    ) -> list[Term]:
-        passes = list(self.rows.distances(np.array([cutoff.vector for cutoff in cutoffs]))) if cutoffs else []
-        terms = []
-        for role, prompt, cutoff, rough in zip(roles, prompts, cutoffs, passes, strict=True):
-            distances = settle(self.rows, cutoff, rough)
-            status = _status_when_applied(cutoff.status, has_hits=bool((distances <= cutoff.threshold).any()))
-            terms.append(Term(role, prompt, replace(cutoff, status=status), distances))
-        return terms
+    def _applied(self, role: Role, prompt: str | None, cutoff: Cutoff, earlier: Sequence[Term]) -> Term:
+        """The term for a cutoff that is already known. The first of the `earlier` terms is the query."""
+        assert cutoff.vector is not None
+        source, boxes = self.source(cutoff.on_regions), None
+        if role == "versus" and isinstance(source, PicturesByRegion):  # some other region is nearer to any query
+            distances = source.distances_where_nearest(np.asarray(earlier[0].cutoff.vector), cutoff.vector)
+        else:
+            distances, boxes = settle(source, cutoff, source.distances(cutoff.vector[None])[0]), self.boxes(cutoff)
+        status = _status_when_applied(cutoff.status, has_hits=bool((distances <= cutoff.threshold).any()))
+        return Term(role, prompt, replace(cutoff, status=status), distances, boxes)
 
 
 def _status_when_applied(fitted: Status, has_hits: bool) -> Status:

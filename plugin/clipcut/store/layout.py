@@ -12,6 +12,8 @@ FORMAT_PROPERTY = "clipcut.format"
 MODEL_PROPERTY = "clipcut.model"
 IDENTITY_PROPERTY = "clipcut.model_identity"
 PREPROCESSING_PROPERTY = "clipcut.preprocessing"
+REGIONS_FORMAT_PROPERTY, REGIONS_FORMAT_VERSION = "clipcut.regions_format", 1
+REGIONS_MODEL_PROPERTY = "clipcut.regions_model_identity"
 DIGEST_FIELD = "_digest"  # no metadata can have this name
 
 _READABLE_VECTORS = ("FLOAT_VECTOR", "FLOAT16_VECTOR")
@@ -51,6 +53,10 @@ class Schema:
     @property
     def model(self) -> str | None:
         return self.properties.get(MODEL_PROPERTY)
+
+    @property
+    def model_identity(self) -> str | None:
+        return self.properties.get(IDENTITY_PROPERTY, self.model)
 
     def has_field(self, name: str) -> bool:
         return self.dynamic or any(each.name == name for each in self.scalars)
@@ -124,6 +130,22 @@ def schema_from_description(description: Mapping[str, Any]) -> Schema:
     )
     name, dynamic = description["collection_name"], description["enable_dynamic_field"]
     return Schema(name, fields, dynamic, dict(description["properties"]))
+
+
+def regions_name(collection: str) -> str:
+    return f"{collection}__regions"
+
+
+def check_regions(regions: Schema, model_identity: str | None) -> None:
+    version = regions.properties.get(REGIONS_FORMAT_PROPERTY)
+    if version is None:
+        raise CollectionError(f"clipcut needs the name {regions.name!r} for regions, and did not make that collection.")
+    if version != str(REGIONS_FORMAT_VERSION):
+        raise CollectionError(f"Collection {regions.name!r} has regions of format {version}. Upgrade clipcut.")
+    if regions.properties.get(REGIONS_MODEL_PROPERTY) != model_identity:
+        raise CollectionError(
+            f"Collection {regions.name!r} holds regions of another model. Remove it with `clipcut drop {regions.name}`."
+        )
 
 
 def missing_collection(name: str, existing: Sequence[str]) -> MissingError:

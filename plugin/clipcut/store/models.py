@@ -2,7 +2,7 @@
 
 from clipcut.encoder import ModelName, parse_model
 from clipcut.errors import ModelError
-from clipcut.store.layout import IDENTITY_PROPERTY, Schema
+from clipcut.store.layout import Schema
 
 
 def model_for(schema: Schema, asked: str | None) -> ModelName | None:
@@ -11,7 +11,7 @@ def model_for(schema: Schema, asked: str | None) -> ModelName | None:
     if given is None:
         return None
     name = parse_model(given)
-    if schema.model and name.identity != schema.properties.get(IDENTITY_PROPERTY, schema.model):
+    if schema.model and name.identity != schema.model_identity:
         other = "whose files have changed since" if str(name) == schema.model else f"not of {name}"
         raise ModelError(
             f"Collection {schema.name!r} holds vectors of {schema.model}, {other}. "

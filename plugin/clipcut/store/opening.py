@@ -4,11 +4,11 @@ import os
 from contextlib import ExitStack, suppress
 from functools import cache
 
-from clipcut.store.catalog import CollectionInfo, collection_info, collection_names
+from clipcut.store.catalog import CollectionInfo, collection_info, collection_names, drop_collection
 from clipcut.store.connection import REQUEST_TIMEOUT, Client, check_embedded, connect, connected, embedded_path
 from clipcut.store.lite.files import LiteFiles, UnreadableFiles, collection_names_in
-from clipcut.store.lite.store import EmbeddedStore, embedded_home
-from clipcut.store.server.store import LiveStore
+from clipcut.store.lite.store import EmbeddedStore, embedded_home, forget_copies
+from clipcut.store.server.store import LiveStore, regions_entry
 
 
 def store_of_client(
@@ -46,3 +46,12 @@ def infos_at(uri: str, token: str, name: str | None = None) -> list[CollectionIn
             return [CollectionInfo(files.schema(), files.count()) for files in found]
     client = connect(uri, token)
     return [collection_info(client, each) for each in (collection_names(client) if name is None else [name])]
+
+
+def drop_at(uri: str, token: str, name: str) -> None:
+    """Delete a collection, and the cached copies of it."""
+    if path := embedded_path(uri):
+        forget_copies(path, "", name)
+    with connected(uri, token) as client:
+        regions_entry(LiveStore(client, name).place).unlink(missing_ok=True)
+        drop_collection(client, name)

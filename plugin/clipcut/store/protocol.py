@@ -1,6 +1,6 @@
 """What a search needs from any back end."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, Protocol
 
 import numpy as np
@@ -57,6 +57,22 @@ class RowSample(Protocol):
         """The rows that range searches find, their distances, and the share of the sample's hits among them."""
 
 
+class Regions(Protocol):
+    """The regions of a collection's pictures. A slot is the index of a picture among those that have them."""
+
+    def slots_of(self, keys: Ints) -> Ints:
+        """-1 for a picture without regions."""
+
+    def cosines(self, slots: Ints, queries: Floats) -> Iterator[tuple[Ints, Floats]]:
+        """In parts: indices into `slots`, and their cosines to unit `queries`, shape (pictures, regions, queries)."""
+
+    def vectors(self, slots: Ints, out: Floats) -> None:
+        """Write the unit vectors into `out`, shape (slots, regions, dimension), where a picture has them."""
+
+    def boxes(self, slots: Ints, regions: Ints) -> Floats:
+        """One region's box for each slot; NaN for a picture without regions."""
+
+
 class Store(Protocol):
     @property
     def place(self) -> str | None:
@@ -68,6 +84,9 @@ class Store(Protocol):
 
     def sample(self, filter: str, partitions: Sequence[str]) -> RowSample | None:
         """None where reading every row costs about as little."""
+
+    def regions(self) -> Regions | None:
+        """As they are now. None for a collection that has none."""
 
     def snapshot(self) -> "Store":
         """A local copy of the rows as they are now."""

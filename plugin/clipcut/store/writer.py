@@ -10,7 +10,15 @@ from clipcut.store import layout
 from clipcut.store.catalog import read_schema
 from clipcut.store.connection import REQUEST_TIMEOUT, Client, is_lite, milvus_errors
 from clipcut.store.expressions import field_in
-from clipcut.store.layout import Schema
+from clipcut.store.layout import (
+    REGIONS_FORMAT_PROPERTY,
+    REGIONS_FORMAT_VERSION,
+    REGIONS_MODEL_PROPERTY,
+    Schema,
+    check_regions,
+    regions_name,
+)
+from clipcut.store.region_rows import REGION_FIELDS, REGIONS_A_PICTURE
 from clipcut.store.server.reader import Reader
 from clipcut.store.server.store import LiveStore
 from clipcut.support import progress
@@ -30,6 +38,7 @@ FIELDS = {
 }
 MAX_TEXT_BYTES = 16_384
 _LOAD_TIMEOUT = 600.0
+_REGION_ROWS = 256  # 4 MB a request
 
 
 def check_collection_name(name: str) -> None:
@@ -46,6 +55,10 @@ def check_own(schema: Schema) -> None:
 
 
 class Writer:
+    """Writes a collection of pictures."""
+
+    _FIELDS, _VECTOR, _METRIC, _TEXT_BYTES = FIELDS, "vector", "COSINE", MAX_TEXT_BYTES
+
     def __init__(self, client: Client, name: str) -> None:
         self._client = client
         self.name = name
@@ -59,7 +72,7 @@ class Writer:
             if not self._client.has_collection(self.name, timeout=REQUEST_TIMEOUT):
                 return None
         schema = read_schema(self._client, self.name)
-        check_own(schema)
+        self._check(schema)
         # Lite searches exactly without an index, and FLAT would store every vector twice.
         if not self._is_lite:
             self._index_and_load()
@@ -67,25 +80,16 @@ class Writer:
 
     def create(self, dimension: int, model: str, identity: str, preprocessing: Mapping[str, Any]) -> Schema:
         """Returns the schema that now exists, which another process may have made first."""
-        from pymilvus import DataType, MilvusClient
-
-        schema = MilvusClient.create_schema(enable_dynamic_field=True)
-        options = {"FLOAT_VECTOR": {"dim": dimension}, "VARCHAR": {"max_length": MAX_TEXT_BYTES}}
-        for name, kind in FIELDS.items():
-            schema.add_field(name, DataType[kind], is_primary=name == "id", **options.get(kind, {}))
         properties = {
             layout.FORMAT_PROPERTY: str(layout.FORMAT_VERSION),
             layout.MODEL_PROPERTY: model,
             layout.IDENTITY_PROPERTY: identity,
             layout.PREPROCESSING_PROPERTY: json.dumps(preprocessing),
         }
-        try:
-            with milvus_errors(f"create collection {self.name!r}"):
-                self._client.create_collection(self.name, schema=schema, properties=properties, timeout=REQUEST_TIMEOUT)
-        except StoreError:
-            if not self.existing():
-                raise
-        return self.existing() or read_schema(self._client, self.name)
+        return self._create(dimension, properties)
+
+    def for_regions(self, model_identity: str) -> "RegionWriter":
+        return RegionWriter(self._client, self.name, model_identity)
 
     def put(self, rows: Sequence[Mapping[str, Any]]) -> None:
         """Store rows, each replacing any row with its key."""
@@ -94,7 +98,7 @@ class Writer:
         # Lite's insert replaces, while its upsert would keep the old row's dynamic fields.
         method = "Insert" if self._is_lite else "Upsert"
         with milvus_errors(f"store rows in {self.name!r}"):
-            wire.write(self._client, method, self.name, FIELDS, rows, REQUEST_TIMEOUT)
+            wire.write(self._client, method, self.name, self._FIELDS, rows, REQUEST_TIMEOUT)
 
     def vectors(self, keys: Sequence[int]) -> dict[int, Floats]:
         """As stored, for those of the keys that exist."""
@@ -107,11 +111,60 @@ class Writer:
             for at in range(0, len(keys), 10_000):
                 self._client.delete(self.name, filter=field_in("id", keys[at : at + 10_000]), timeout=REQUEST_TIMEOUT)
 
+    def _check(self, schema: Schema) -> None:
+        check_own(schema)
+
+    def _create(self, dimension: int, properties: Mapping[str, str]) -> Schema:
+        from pymilvus import DataType, MilvusClient
+
+        schema = MilvusClient.create_schema(enable_dynamic_field=True)
+        options = {"FLOAT_VECTOR": {"dim": dimension}, "VARCHAR": {"max_length": self._TEXT_BYTES}}
+        for name, kind in self._FIELDS.items():
+            schema.add_field(name, DataType[kind], is_primary=name == "id", **options.get(kind, {}))
+        try:
+            with milvus_errors(f"create collection {self.name!r}"):
+                self._client.create_collection(self.name, schema=schema, properties=properties, timeout=REQUEST_TIMEOUT)
+        except StoreError:
+            if not self.existing():
+                raise
+        return self.existing() or read_schema(self._client, self.name)
+
     @progress.step("Loading the collection")
     def _index_and_load(self) -> None:
         with milvus_errors(f"load collection {self.name!r}"):
-            if not self._client.list_indexes(self.name, "vector", timeout=REQUEST_TIMEOUT):
+            if not self._client.list_indexes(self.name, self._VECTOR, timeout=REQUEST_TIMEOUT):
                 index = self._client.prepare_index_params()
-                index.add_index("vector", index_type="FLAT", metric_type="COSINE")
+                index.add_index(self._VECTOR, index_type="FLAT", metric_type=self._METRIC)
                 self._client.create_index(self.name, index, timeout=_LOAD_TIMEOUT)
             self._client.load_collection(self.name, timeout=_LOAD_TIMEOUT)
+
+
+class RegionWriter(Writer):
+    """Writes the regions of the collection `pictures`."""
+
+    _FIELDS, _VECTOR, _METRIC, _TEXT_BYTES = REGION_FIELDS, "boxes", "L2", 65_535
+
+    def __init__(self, client: Client, pictures: str, model_identity: str) -> None:
+        """Their collection is made if it does not exist."""
+        super().__init__(client, regions_name(pictures))
+        self._model_identity = model_identity
+        if not self.existing():
+            properties = {
+                REGIONS_FORMAT_PROPERTY: str(REGIONS_FORMAT_VERSION),
+                REGIONS_MODEL_PROPERTY: model_identity,
+            }
+            self._create(4 * REGIONS_A_PICTURE, properties)
+
+    def put(self, rows: Sequence[Mapping[str, Any]]) -> None:
+        for at in range(0, len(rows), _REGION_ROWS):
+            super().put(rows[at : at + _REGION_ROWS])
+
+    def copy(self, new_keys: Mapping[int, int]) -> None:
+        """Store the regions of some pictures again, under their new keys."""
+        reader, keys = LiveStore(self._client, self.name).reader(), list(new_keys)
+        for at in range(0, len(keys), _REGION_ROWS):
+            rows = reader.query(field_in("id", keys[at : at + _REGION_ROWS]), list(REGION_FIELDS), strong=True)
+            self.put([dict(row) | {"id": new_keys[row["id"]]} for row in rows])
+
+    def _check(self, schema: Schema) -> None:
+        check_regions(schema, self._model_identity)

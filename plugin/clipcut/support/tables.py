@@ -89,8 +89,8 @@ def check_format(document: object, format: str, version: int) -> None:
     """For the files that clipcut writes."""
     if not isinstance(document, dict) or document.get("format") != format:
         raise InputError(f"it is not a {format.replace('.', ' ')} file.")
-    if (found := document.get("version")) != version:
-        raise InputError(f"it has version {found}, and this release reads {version}; upgrade clipcut.")
+    if (found := document.get("version")) not in range(1, version + 1):
+        raise InputError(f"it has version {found}, and this release reads up to {version}; upgrade clipcut.")
 
 
 def first_cell(row: Row, names: Sequence[str]) -> str:

@@ -9,9 +9,10 @@ import typer
 
 from clipcut.cli import options, terminal
 from clipcut.defaults import DEFAULT_MODEL
-from clipcut.errors import ClipcutError
+from clipcut.errors import ClipcutError, MissingError
 from clipcut.store import catalog, layout
 from clipcut.store.connection import REQUEST_TIMEOUT, connect, embedded_path, milvus_errors, shown
+from clipcut.store.layout import REGIONS_FORMAT_PROPERTY, regions_name
 from clipcut.support.text import printable
 
 
@@ -25,6 +26,13 @@ def _infos(database: options.Database, name: str | None = None) -> list[catalog.
     return infos_at(database.uri, database.token, name)
 
 
+def _regions_of(database: options.Database, pictures: layout.Schema) -> catalog.CollectionInfo | None:
+    with suppress(MissingError):
+        for found in _infos(database, regions_name(pictures.name)) if pictures.model else ():
+            return found if REGIONS_FORMAT_PROPERTY in found.schema.properties else None
+    return None
+
+
 def _rows(info: catalog.CollectionInfo) -> str:
     return "not loaded" if info.rows is None else f"{info.rows:,}"
 
@@ -33,7 +41,8 @@ def collections(database: options.Database) -> None:
     """List the collections, with their row counts and models."""
     infos = _infos(database)
     for found in infos:
-        _line(found.schema.name, f"{_rows(found):>12}  {found.schema.model or 'no model recorded'}")
+        holds = "regions" if REGIONS_FORMAT_PROPERTY in found.schema.properties else found.schema.model
+        _line(found.schema.name, f"{_rows(found):>12}  {holds or 'no model recorded'}")
     if not infos:
         terminal.say("There are no collections. Make one with `clipcut ingest`.")
 
@@ -44,6 +53,8 @@ def info(target: options.Collection) -> None:
     schema = found.schema
     _line("collection", schema.name)
     _line("rows", _rows(found))
+    if regions := _regions_of(target, schema):
+        _line("with regions", _rows(regions))
     _line("model", schema.model or "not recorded")
     _line("preprocessing", schema.properties.get(layout.PREPROCESSING_PROPERTY, "not recorded"))
     _line("format", schema.properties.get(layout.FORMAT_PROPERTY, "not made by clipcut"))
@@ -58,17 +69,17 @@ def drop(
     *,
     target: options.Collection,
 ) -> None:
-    """Delete a collection. The image files and the labels stay."""
+    """Delete a collection, with its regions. The image files and the labels stay."""
+    from clipcut.store.opening import drop_at
+
     uri, token, name = target.uri, target.token, target.collection if name is None else name
     (found,) = _infos(target, name)
     if not yes:
         typer.confirm(f"Delete collection {name!r} (rows: {_rows(found)}) from {shown(uri)}?", abort=True, err=True)
     _note_labelled_files(uri, token, name)
-    if path := embedded_path(uri):
-        from clipcut.store.lite.store import forget_copies
-
-        forget_copies(path, "", name)
-    catalog.drop_collection(connect(uri, token), name)
+    regions = _regions_of(target, found.schema)
+    for each in (regions.schema.name, name) if regions else (name,):
+        drop_at(uri, token, each)
     terminal.say(f"Deleted {name!r}.")
 
 

@@ -27,6 +27,9 @@ def ingest(
             envvar="CLIPCUT_MODEL", help=options.MODEL_HELP, show_default=f"the collection's, or {DEFAULT_MODEL}"
         ),
     ] = None,
+    regions: Annotated[
+        bool, typer.Option("--regions", help="Also store regions, to find small objects. Up to four times as slow.")
+    ] = False,
     fps: Annotated[
         float | None, typer.Option(help="Frames to take from each second of video.", show_default="1")
     ] = None,
@@ -72,6 +75,7 @@ def ingest(
         listed=_listed_paths() if "-" in sources else (),
         token=target.token,
         model=model,
+        regions=regions,
         fps=fps,
         bit_depth=bit_depth,
         metadata=metadata,

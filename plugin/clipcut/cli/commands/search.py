@@ -1,5 +1,6 @@
 """`clipcut search`."""
 
+import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, get_args
 
@@ -25,6 +26,10 @@ def _term(name: str, help: str) -> Any:
 def search(
     prompt: Annotated[str | None, typer.Argument(help="What to look for.")] = None,
     image: Annotated[list[Path] | None, typer.Option(help="Look for pictures like this one. Can be repeated.")] = None,
+    box: Annotated[
+        list[str] | None,
+        typer.Option(metavar="X0,Y0,X1,Y1", help="Look for the object in this part of each --image, as fractions."),
+    ] = None,
     cutoff: options.CutoffFile = None,
     and_: Annotated[list[str] | None, _term("--and", "Hits must match this too.")] = None,
     or_: Annotated[list[str] | None, _term("--or", "Hits may match this instead of the prompt.")] = None,
@@ -67,8 +72,9 @@ def search(
         raise InputError("Say what to look for with a PROMPT or --image, or else give a saved --cutoff.")
     terminal.check_outputs(output)
     chosen_format = options.format_for(format or ("paths" if null else None), output, get_args(Format))
-    query: Any = clipcut.SavedCutoff.load(cutoff) if cutoff else image if prompt is None else prompt
-    examples = [image] if image and prompt is not None else []
+    pictures = _examples(image or [], box or [])
+    query: Any = clipcut.SavedCutoff.load(cutoff) if cutoff else pictures if prompt is None else prompt
+    examples = [pictures] if pictures and prompt is not None else []
     terms: dict[str, Any] = {"and_": [*(and_ or ()), *examples], "or_": or_, "not_": not_, "versus": versus}
     searcher = source.open()
     shared: dict[str, Any] = {
@@ -89,6 +95,13 @@ def search(
     _write_hits(result, chosen_format, null, output)
     for advice in [] if cutoff else next_steps(result, is_prompt=prompt is not None and not result.terms):
         terminal.say(advice)
+
+
+def _examples(images: list[Path], boxes: list[str]) -> list[Any]:
+    if boxes and len(boxes) != len(images):
+        raise InputError(f"Give one --box for each --image, in the same order, not {len(boxes)} for {len(images)}.")
+    corners: list[Any] = [tuple(re.split(r"[,\s]+", box.strip("[]() "))) for box in boxes]
+    return list(map(clipcut.Crop, images, corners)) if boxes else images
 
 
 def with_saved_labels(searcher: "clipcut.Searcher", query: Any, **options: Any) -> "SearchResult":

@@ -57,7 +57,7 @@ def read_signs(ranking: Ranking, subject: Subject) -> Signs:
     histogram = Histogram.of(distances)
     thresholds, hits = _candidate_cuts(distances, histogram)
     mixtures = _fit_mixtures(distances, histogram)
-    rival_scores = sample.vectors @ subject.rivals.T
+    rival_scores = sample.scores(subject.rivals)
     stretch = sample.deviation(ranking.vector) / sample.deviation(subject.vector)
     unit_distance = max(float(rival_scores.std(axis=1).mean()), 1e-6) * stretch
     columns = [
@@ -130,9 +130,9 @@ def _mixture_signs(mixtures: Mixture, histogram: Histogram, thresholds: Floats, 
 
 def _row_signs(sample: WeightedSample, subject: Subject, rival_scores: Floats, hits: Floats) -> list[Floats | float]:
     """How well the query describes the rows within each cut and those at its edge, and whether they form a group."""
-    scores, is_rival = sample.vectors @ subject.vector, subject.rivals @ subject.vector < _SYNONYM
+    scores, is_rival = sample.scores(subject.vector), subject.rivals @ subject.vector < _SYNONYM
     is_rival |= is_rival.sum() < 3
-    centred, rivals_centred = scores - sample.mean @ subject.vector, rival_scores - subject.rivals @ sample.mean
+    centred, rivals_centred = scores - sample.shares @ scores, rival_scores - sample.shares @ rival_scores
     level, lead = _standing(scores, rival_scores, is_rival)
     best, neighbours = rival_scores.max(axis=0), Neighbours.of(sample)
     by_row = np.c_[
@@ -142,7 +142,7 @@ def _row_signs(sample: WeightedSample, subject: Subject, rival_scores: Floats, h
         (scores - best.mean()) / max(best.std(), 1e-6),
         neighbours.links @ level,
         neighbours.closeness,
-        *_standing(sample.vectors @ subject.plain_vector, sample.vectors @ subject.plain_rivals.T, is_rival),
+        *_standing(sample.scores(subject.plain_vector), sample.scores(subject.plain_rivals), is_rival),
     ]
     inside = ((hits[:, None] - np.cumsum(sample.weights)) / sample.weights + 1).clip(0, 1)
     within = _shares(inside * sample.weights)

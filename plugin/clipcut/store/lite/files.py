@@ -8,7 +8,7 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -109,7 +109,7 @@ class LiteFiles:
             vectors[present] = column.flatten().to_numpy(zero_copy_only=False).reshape(-1, layout.dimension)
             yield table.drop_columns(layout.vector.name), unit(vectors)
 
-    def tables(self, schema: Schema, vector_fields: Sequence[str] = ()) -> Iterator[pa.Table]:
+    def tables(self, schema: Schema, vector_fields: Sequence[str] = (), rows: int = BLOCK_ROWS) -> Iterator[pa.Table]:
         """The live rows' scalar fields, these vector fields, and their partitions."""
         import pyarrow.parquet as pq
 
@@ -117,14 +117,16 @@ class LiteFiles:
 
         def flushed() -> Iterator[pa.Table]:
             for partition, path in self._files_of(manifest, "data_files"):
-                for batch in pq.ParquetFile(path).iter_batches(BLOCK_ROWS, columns=names):
+                for batch in pq.ParquetFile(path, buffer_size=2**20, pre_buffer=False).iter_batches(
+                    rows, columns=names
+                ):
                     table = pa.Table.from_batches([batch]).select(names)
                     yield table.append_column(PARTITION_COLUMN, pa.repeat(partition, len(batch)))
 
         def unflushed() -> Iterator[pa.Table]:
             for table in logged:
-                for start in range(0, len(table), BLOCK_ROWS):
-                    part = table.slice(start, BLOCK_ROWS)
+                for start in range(0, len(table), rows):
+                    part = table.slice(start, rows)
                     yield part.select(names).append_column(PARTITION_COLUMN, part["_partition"])
 
         with self._unchanged() as manifest:
@@ -133,6 +135,13 @@ class LiteFiles:
             for table in chain(flushed(), unflushed()):
                 kept, at = live[at : at + len(table)], at + len(table)
                 yield table if kept.all() else table.filter(kept)
+
+    def column(self, name: str) -> dict[Any, Any]:
+        """One declared field of the live rows, by key."""
+        schema = self.schema()
+        fields = tuple(each for each in schema.fields if each.is_key or each.name == name)
+        tables = self.tables(replace(schema, fields=fields, dynamic=False))
+        return {row[schema.key.name]: row[name] for table in tables for row in table.to_pylist()}
 
     def count(self) -> int:
         with self._unchanged() as manifest:

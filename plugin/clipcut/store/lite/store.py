@@ -1,22 +1,30 @@
 """A collection in Milvus Lite, searched through a cached copy for as long as Lite's files show no write."""
 
-import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
+from typing import Any, TypeVar
 
 import pyarrow as pa
 
+from clipcut.errors import MissingError
 from clipcut.store.connection import Client, check_embedded, embedded_servers
-from clipcut.store.layout import Layout, Schema, layout_of
+from clipcut.store.layout import Layout, Schema, check_regions, layout_of, regions_name
 from clipcut.store.lite.files import LiteFiles, UnreadableFiles
-from clipcut.store.local.copies import Block, read_copy, scalar_columns, temporary_copy, write_copy
+from clipcut.store.local.cached import CachedCopy
+from clipcut.store.local.copies import copy_tables, scalar_columns, store_of_copy
+from clipcut.store.local.regions import LocalRegions, region_tables
 from clipcut.store.local.store import LocalStore
 from clipcut.store.protocol import Rows, Store
+from clipcut.store.region_rows import RegionBlock, region_block
 from clipcut.store.server.store import LiveStore
 from clipcut.support import cache, progress
 
-_COPY_FORMAT = 1
+_COPY_FORMAT = 2
+_REGION_ROWS = 2048
+
+_Read = TypeVar("_Read")
 
 
 def embedded_home(client: Client) -> tuple[Path, str] | None:
@@ -29,7 +37,7 @@ def embedded_home(client: Client) -> tuple[Path, str] | None:
 
 
 def forget_copies(root: Path, database: str, name: str) -> None:
-    with suppress(UnreadableFiles):
+    with suppress(UnreadableFiles, MissingError):
         for path in cache.folder().glob(f"{_entry(LiteFiles.find(root, database, name)).name}*"):
             path.unlink(missing_ok=True)
 
@@ -45,8 +53,7 @@ class EmbeddedStore:
         self._root, self._database, self._name = root, database, name
         self._vector_field = vector_field
         self._live = live
-        self._lock = threading.Lock()
-        self._held: tuple[object, LocalStore] | None = None
+        self._copy, self._regions = CachedCopy[LocalStore](), CachedCopy[LocalRegions]()
 
     @property
     def place(self) -> str:
@@ -71,7 +78,17 @@ class EmbeddedStore:
         return None
 
     def snapshot(self) -> LocalStore:
-        return self._current() or self._live().snapshot()
+        current = self._current()
+        return current.with_regions(self.regions()) if current else self._live().snapshot()
+
+    def regions(self) -> LocalRegions | None:
+        if not (pictures := self.describe()).schema.model:
+            return None
+        find = partial(LiteFiles.find, self._root, self._database, regions_name(pictures.schema.name))
+        try:
+            return _tried(lambda: self._regions_in(find(), pictures)) or self._live().regions()
+        except MissingError:
+            return None
 
     def scalars(self) -> Store:
         """The rows as they are now, for reading their fields alone. No vector is copied."""
@@ -82,48 +99,46 @@ class EmbeddedStore:
             return LocalStore(layout, pa.concat_tables([columns.empty_table(), *tables]).combine_chunks(), blocks=[])
         return self._live()
 
+    def column(self, name: str) -> dict[Any, Any]:
+        values = _tried(lambda: self._files().column(name))
+        return self._live().column(name) if values is None else values
+
     def _files(self) -> LiteFiles:
         check_embedded(self._root)
         return LiteFiles.find(self._root, self._database, self._name)
 
     def _current(self) -> LocalStore | None:
-        with self._lock:
-            for _ in range(3):  # a flush or a compaction can overtake the read
-                with suppress(UnreadableFiles):
-                    return self._refresh(self._files())
-        return None
+        return _tried(lambda: self._copy_of(self._files()))
 
-    def _refresh(self, files: LiteFiles) -> LocalStore:
-        fingerprint = files.fingerprint()  # taken first, so that a write during the read makes the copy stale
-        layout = layout_of(files.schema(), self._vector_field)
+    def _copy_of(self, files: LiteFiles) -> LocalStore:
+        fingerprint, layout = files.fingerprint(), layout_of(files.schema(), self._vector_field)
+
+        def tables() -> Iterator[pa.Table]:
+            with progress.step("Reading the collection") as advance:
+                for table in copy_tables(layout, files.partitions(), files.blocks(layout)):
+                    advance(len(table))
+                    yield table
+
         path = Path(f"{_entry(files)}-{layout.schema.fields.index(layout.vector)}")
-        if not self._held or self._held[0] != (path, fingerprint, cache.seal(path)):
-            store = _cached(path, layout, fingerprint) or _copied(path, files, layout, fingerprint)
-            self._held = (path, fingerprint, cache.seal(path)), store
-        return self._held[1]
+        return self._copy.current(path, fingerprint, tables, partial(store_of_copy, layout))
+
+    def _regions_in(self, files: LiteFiles, pictures: Layout) -> LocalRegions:
+        fingerprint, schema = files.fingerprint(), files.schema()
+        check_regions(schema, pictures.schema.model_identity)
+
+        def blocks() -> Iterator[RegionBlock]:
+            for table in filter(len, files.tables(schema, ["boxes"], _REGION_ROWS)):
+                corners = table["boxes"].combine_chunks().flatten()
+                yield region_block(table["id"].to_pylist(), table["vectors"].to_pylist(), corners)
+
+        return self._regions.current(
+            _entry(files), fingerprint, lambda: region_tables(blocks(), pictures.dimension), LocalRegions
+        )
 
 
-def _cached(path: Path, layout: Layout, fingerprint: str) -> LocalStore | None:
-    if cache.seal(path):
-        with suppress(OSError, ValueError, KeyError, pa.ArrowException), path.open("rb") as file:
-            copy = read_copy(file, layout)
-            if copy.fingerprint == fingerprint:
-                cache.mark_used(path)
-                return copy.store
+def _tried(read: Callable[[], _Read]) -> _Read | None:
+    """None if the files cannot be read directly."""
+    for _ in range(3):  # a flush or a compaction can overtake the read
+        with suppress(UnreadableFiles):
+            return read()
     return None
-
-
-def _copied(path: Path, files: LiteFiles, layout: Layout, fingerprint: str) -> LocalStore:
-    def blocks() -> Iterator[Block]:
-        with progress.step("Reading the collection") as advance:
-            for block in files.blocks(layout):
-                advance(len(block[0]))
-                yield block
-
-    try:
-        with cache.writing(path) as file:
-            write_copy(file, layout, files.partitions(), blocks(), fingerprint)
-            return read_copy(file, layout).store
-    except OSError as error:
-        cache.warn_unwritable(error)
-        return temporary_copy(layout, files.partitions(), blocks())

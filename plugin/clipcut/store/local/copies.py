@@ -1,13 +1,12 @@
-"""A collection's rows as one Arrow file, which is searched through a memory map."""
+"""A collection's rows as one Arrow table."""
 
 import json
-import mmap
-import tempfile
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
-from typing import Any, BinaryIO
+from itertools import chain
+from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
 from clipcut.store.layout import Layout
@@ -28,12 +27,6 @@ _TYPES = {
     "DOUBLE": pa.float64(),
     "TIMESTAMPTZ": pa.timestamp("us", "UTC"),
 }
-
-
-@dataclass(frozen=True)
-class StoredCopy:
-    store: LocalStore
-    fingerprint: str
 
 
 def scalar_columns(layout: Layout) -> pa.Schema:
@@ -60,33 +53,15 @@ def scalar_table(layout: Layout, rows: Sequence[Mapping[str, Any]], partition: s
     return pa.table(columns | {PARTITION_COLUMN: [partition] * len(rows)}, scalar_columns(layout))
 
 
-def write_copy(
-    file: BinaryIO, layout: Layout, partitions: Sequence[str], blocks: Iterable[Block], fingerprint: str = ""
-) -> None:
-    scalars = scalar_columns(layout)
-    columns = scalars.append(pa.field(_VECTOR_COLUMN, pa.list_(pa.float32(), layout.dimension)))
-    columns = columns.with_metadata({"partitions": json.dumps(partitions), "fingerprint": fingerprint})
-    with pa.ipc.new_file(file, columns) as writer:
-        for table, vectors in blocks:
-            if len(table):
-                packed = pa.FixedSizeListArray.from_arrays(vectors.ravel(), layout.dimension)
-                writer.write(table.cast(scalars).append_column(_VECTOR_COLUMN, packed).combine_chunks())
-    file.flush()
+def copy_tables(layout: Layout, partitions: Sequence[str], blocks: Iterable[Block]) -> Iterator[pa.Table]:
+    scalars = scalar_columns(layout).with_metadata({"partitions": json.dumps(partitions)})
+    nothing = (scalars.empty_table(), np.zeros(0, np.float32))  # so that there is a schema
+    for table, vectors in chain([nothing], blocks):
+        packed = pa.FixedSizeListArray.from_arrays(vectors.ravel(), layout.dimension)
+        yield table.cast(scalars).append_column(_VECTOR_COLUMN, packed)
 
 
-def read_copy(file: BinaryIO, layout: Layout) -> StoredCopy:
-    """The file may be closed, replaced or deleted afterwards."""
-    mapped = pa.py_buffer(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
-    table = pa.ipc.open_file(mapped).read_all()
+def store_of_copy(layout: Layout, table: pa.Table) -> LocalStore:
     blocks = [chunk.values.to_numpy().reshape(len(chunk), -1) for chunk in table[_VECTOR_COLUMN].chunks]
-    partitions, fingerprint = (table.schema.metadata[name].decode() for name in (b"partitions", b"fingerprint"))
-    return StoredCopy(
-        LocalStore(layout, table.drop_columns(_VECTOR_COLUMN), blocks, json.loads(partitions)), fingerprint
-    )
-
-
-def temporary_copy(layout: Layout, partitions: Sequence[str], blocks: Iterable[Block]) -> LocalStore:
-    """A copy in a nameless file, which goes when the store does."""
-    with tempfile.TemporaryFile() as file:
-        write_copy(file, layout, partitions, blocks)
-        return read_copy(file, layout).store
+    partitions = json.loads(table.schema.metadata[b"partitions"])
+    return LocalStore(layout, table.drop_columns(_VECTOR_COLUMN), blocks, partitions)

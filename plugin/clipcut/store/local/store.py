@@ -1,5 +1,6 @@
 """Rows held on this machine: an array in memory, or a memory-mapped copy of a collection."""
 
+import copy
 import json
 import re
 from collections.abc import Iterator, Sequence
@@ -11,6 +12,7 @@ from numpy.typing import ArrayLike
 
 from clipcut.errors import InputError, first_line
 from clipcut.store.layout import Field, Layout, Schema, check_partitions
+from clipcut.store.local.regions import LocalRegions
 from clipcut.store.protocol import Keys
 from clipcut.support.arrays import Floats, Ints, unit
 
@@ -31,6 +33,7 @@ class LocalStore:
         self.starts = np.cumsum([0, *map(len, blocks)])
         self.keys: Keys = table[layout.schema.key.name].to_numpy()
         self._partitions = partitions
+        self._regions: LocalRegions | None = None
 
     @classmethod
     def from_vectors(cls, vectors: ArrayLike) -> "LocalStore":
@@ -47,6 +50,14 @@ class LocalStore:
 
     def describe(self) -> Layout:
         return self.layout
+
+    def with_regions(self, regions: LocalRegions | None) -> "LocalStore":
+        store = copy.copy(self)
+        store._regions = regions
+        return store
+
+    def regions(self) -> LocalRegions | None:
+        return self._regions
 
     def sample(self, filter: str, partitions: Sequence[str]) -> None:
         return None

@@ -1,21 +1,30 @@
 """A collection read through Milvus's API, afresh for each search, and never written to."""
 
+import hashlib
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from clipcut.errors import CollectionError
 from clipcut.store.catalog import is_loaded, read_schema
 from clipcut.store.connection import REQUEST_TIMEOUT, Client, is_lite, milvus_errors
-from clipcut.store.layout import Layout, Schema, check_partitions, layout_of
-from clipcut.store.local.copies import Block, scalar_table, temporary_copy
+from clipcut.store.expressions import field_in
+from clipcut.store.layout import Layout, Schema, check_partitions, check_regions, layout_of, regions_name
+from clipcut.store.local.cached import CachedCopy, in_temporary_file
+from clipcut.store.local.copies import Block, copy_tables, scalar_table, store_of_copy
+from clipcut.store.local.regions import LocalRegions, region_tables
 from clipcut.store.local.store import BLOCK_ROWS, LocalStore
+from clipcut.store.region_rows import RegionBlock, region_block
 from clipcut.store.server import sampling
 from clipcut.store.server.keys import all_keys
 from clipcut.store.server.reader import Reader, read_index
-from clipcut.store.server.rows import LiveRows
-from clipcut.support import progress
+from clipcut.store.server.rows import LiveRows, in_parallel
+from clipcut.support import cache, progress
+
+_REGION_ROWS = 512  # 8 MB an answer
 
 
 class LiveStore:
@@ -24,6 +33,7 @@ class LiveStore:
         self._name = name
         self._vector_field = vector_field
         self._timeout = timeout
+        self._regions = CachedCopy[LocalRegions]()
 
     @property
     def place(self) -> str:
@@ -42,7 +52,8 @@ class LiveStore:
 
     def sample(self, filter: str, partitions: Sequence[str]) -> sampling.LiveSample | None:
         total = (reader := self.reader(filter, partitions)).count()
-        return sampling.LiveSample(reader, total) if total >= 3 * sampling.SAMPLE_ROWS else None
+        is_worth_it = total >= 3 * sampling.SAMPLE_ROWS and not self._has_regions(reader.layout.schema)
+        return sampling.LiveSample(reader, total) if is_worth_it else None
 
     def snapshot(self) -> LocalStore:
         reader = self.reader()
@@ -50,7 +61,34 @@ class LiveStore:
         # Milvus hides the partitions of a collection that has a partition key.
         named = [] if any(each.is_partition_key for each in reader.layout.schema.fields) else self.partitions()
         readers = [replace(reader, partitions=(name,)) for name in named] or [reader]
-        return temporary_copy(reader.layout, named, _blocks(readers))
+        table = in_temporary_file(copy_tables(reader.layout, named, _blocks(readers)))
+        return store_of_copy(reader.layout, table).with_regions(self.regions())
+
+    def regions(self) -> LocalRegions | None:
+        """A server cannot score them. They are copied, and again only when a row's checksum has changed."""
+        pictures = self.describe()
+        if not self._has_regions(pictures.schema):
+            return None
+        store = LiveStore(self._client, regions_name(pictures.schema.name), timeout=self._timeout)
+        check_regions(store.schema(), pictures.schema.model_identity)
+        checksums = store.column("checksum")
+        fingerprint = hashlib.sha256(repr(checksums).encode()).hexdigest()
+        return self._regions.current(
+            regions_entry(store.place),
+            fingerprint,
+            lambda: region_tables(_region_blocks(store.reader(), list(checksums)), pictures.dimension),
+            LocalRegions,
+        )
+
+    def column(self, name: str) -> dict[Any, Any]:
+        """One field of all rows, by rising key."""
+        rows = self.select()
+        found = zip(rows.keys.tolist(), rows.fields(np.arange(len(rows.keys)), [name]), strict=True)
+        return {key: fields[name] for key, fields in found if fields}
+
+    def _has_regions(self, schema: Schema) -> bool:
+        with milvus_errors(f"look for the regions of {self._name!r}"):
+            return bool(schema.model) and self._client.has_collection(regions_name(schema.name), timeout=self._timeout)
 
     def partitions(self) -> list[str]:
         with milvus_errors(f"list the partitions of {self._name!r}"):
@@ -71,6 +109,19 @@ class LiveStore:
                 )
             index = read_index(client, layout, lite, timeout)
         return Reader(client, layout, index, filter, tuple(partitions), timeout, lite)
+
+
+def regions_entry(place: str) -> Path:
+    return cache.entry("regions", place)
+
+
+def _region_blocks(reader: Reader, keys: list[int]) -> Iterator[RegionBlock]:
+    def read(some: list[int]) -> list[dict[str, Any]]:
+        return list(reader.query(field_in("id", some), ["id", "vectors", "boxes"]))
+
+    parts = (keys[at : at + _REGION_ROWS] for at in range(0, len(keys), _REGION_ROWS))
+    for rows in filter(None, in_parallel(read, parts)):
+        yield region_block(*([row[name] for row in rows] for name in ("id", "vectors", "boxes")))
 
 
 def _blocks(readers: Sequence[Reader]) -> Iterator[Block]:
