@@ -1,6 +1,6 @@
 """Times every command and public call. docs/speed.md gives the method and the figures.
 
-Usage: python benchmarks/run.py [collections] [pictures] [reliability] [limits] [ROWS...] [FOLDER OF JPEG FILES]
+Usage: python benchmarks/run.py [collections] [pictures] [regions] [reliability] [limits] [ROWS...] [JPEG FOLDER]
 
 CLIPCUT_TEST_URI adds a server. ONLY is a pattern that picks cases by name; collections then stay for the next run.
 """
@@ -13,7 +13,7 @@ import tempfile
 from harness import HERE, SCRATCH, SERVER
 from inputs import HITS
 
-PARTS = ("collections", "pictures", "reliability", "limits")
+PARTS = ("collections", "pictures", "regions", "reliability", "limits")
 
 
 def run(script, *arguments):

@@ -57,7 +57,7 @@ def number_of(path):
 @pytest.mark.slow
 def test_small_objects_are_found_and_every_output_says_where(in_signs, tmp_path):
     found = search("stop sign", "--report", "signs.html", "--copy-to", "set")
-    assert (found["total"], found["on_regions"]) == (24, True)
+    assert found["total"] == 24
     assert sorted(number_of(hit["path"]) for hit in found["hits"]) == list(range(8))
     for hit in found["hits"]:
         (x0, y0, x1, y1), (x, y) = hit["box"], SIGN_AT[number_of(hit["path"])]

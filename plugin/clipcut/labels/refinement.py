@@ -30,7 +30,8 @@ logger = logging.getLogger(__name__)
 
 class Refinement:
     def __init__(self, selection: Selection, query: Query) -> None:
-        (start,) = selection.scan_each([query])
+        (self._unlabelled,) = selection.scan_each([query])
+        start = selection.on_regions(query, self._unlabelled)  # labels can show which regions matter
         self._start, self._selection, self._rows = start, selection, selection.rows
         self._source = selection.source(start.cutoff.on_regions)
         self._vectors: dict[int, Floats] = {}  # of the labelled rows
@@ -61,7 +62,7 @@ class Refinement:
 
     def result(self, thinning: Thinning | None = None, fields: Sequence[str] | None = ()) -> SearchResult:
         labels = dict(self.answers.given)
-        scan = self._refitted(labels) if labels else self._start
+        scan = self._refitted(labels) if labels else self._unlabelled
         return finish(scan, self._rows, labels, thinning or Thinning(), fields)
 
     def _refitted(self, labels: dict[int, bool]) -> Scan:

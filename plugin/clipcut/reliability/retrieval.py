@@ -26,6 +26,8 @@ from clipcut.reliability.verdicts.bootstrap import Comparison, Part
 from clipcut.reliability.verdicts.measurements import Measurements
 from clipcut.reliability.verdicts.metrics import ratio
 from clipcut.reliability.verdicts.outcome import Outcome
+from clipcut.search.membership import Thinning
+from clipcut.search.result import finish
 from clipcut.searcher import Searcher
 from clipcut.support.arrays import Bools, Floats
 
@@ -57,7 +59,9 @@ def check_retrieval(
     """
     if any(each.task != "classification" for each in requirements):
         raise InputError("Retrieval borrows the thresholds of classification. Use --task classification.")
-    clean, label = searcher.search(prompt, method=method, filter=filter, output_fields=()), label or prompt
+    selection, label = searcher.select(filter), label or prompt
+    (scan,) = replace(selection, load_regions=lambda: None).scan_each([prompt], method)  # copies are embedded whole
+    clean = finish(scan, selection.rows, {}, Thinning(), ())
     originals = originals_at(clean, np.flatnonzero(np.isfinite(clean.distances)), settings.group_by)
     if not originals:
         raise InputError("There are no rows to degrade.")

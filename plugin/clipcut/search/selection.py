@@ -70,6 +70,14 @@ class Selection:
         """The queries share their passes over the rows."""
         return [self._scan([term]) for term in self._terms([("query", query) for query in queries], method, prefer)]
 
+    def on_regions(self, query: Query, scan: Scan) -> Scan:
+        """The query's `scan` or, if that left its cut to whole pictures, the one on regions."""
+        method = self.by_region and not scan.cutoff.on_regions and prepare(query, "auto", self.model, self.rows.layout)
+        if not method or not is_about_parts(query, method):
+            return scan
+        cutoff, distances = self._cutoffs([method], [0], "balanced", on_regions=True)[0]
+        return replace(scan, cutoff=cutoff, distances=distances, boxes=self.boxes(cutoff))
+
     def combine(self, parts: Sequence[tuple[Role, Query]], method: str, prefer: str) -> Scan:
         """The first part is the query itself."""
         terms = self._terms([part for part in parts if part[0] != "versus"], method, prefer)
