@@ -18,7 +18,7 @@ from clipcut.store.region_rows import REGIONS_A_PICTURE, region_row
 from clipcut.store.writer import Writer
 from harness import CLIPCUT, SCRATCH, SERVER, call, command, new_path, process, timed, wanted
 
-PICTURES, ROWS, SERVER_ROWS, NAME = 200, 100_000, 20_000, "clipcut_bench"
+PICTURES, ROWS, SERVER_ROWS, NAME = 128, 100_000, 10_000, "clipcut_bench"
 _BLOCK_ROWS = 2000
 
 

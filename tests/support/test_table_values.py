@@ -97,6 +97,7 @@ def test_a_stated_type_holds_or_names_the_cell_that_breaks_it(caplog):
     assert list(typed_columns(columns, "", {"a": "number", "b": "boolean", "c": "date", "d": "text"}).values()) == [
         *([1.1, 1.1, None], [True, False, None], ["2026-03-31", None, None], ["1,234", "NA", None])
     ]
+    assert typed_columns({"a": ["007"]}, "", {"a": "number"}) == {"a": [7]}
     speeds = {"speed": ["1", "2", "3", "4", "fast"]}
     with pytest.raises(ClipcutError, match="'fast' is not a number"):
         typed_columns(speeds, "", {"speed": "number"})

@@ -1,7 +1,5 @@
 """A selection's pictures, each as near to a query as the nearest of its own vector and its regions'."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from clipcut.store.protocol import Regions, Rows, read_vectors
@@ -9,14 +7,7 @@ from clipcut.store.region_rows import REGIONS_A_PICTURE
 from clipcut.support.arrays import Bools, Floats, Ints
 
 _KEPT_PASSES = 64
-_SAME_RANKING, _SHARE_ALREADY_FOUND = 0.93, 0.8
-
-
-class _Pass(NamedTuple):
-    nearest: Ints
-    """Each picture's nearest region."""
-    correlation: float
-    """Of the distances with regions and without."""
+_SHARE_ALREADY_FOUND = 0.85
 
 
 class PicturesByRegion:
@@ -25,7 +16,7 @@ class PicturesByRegion:
     def __init__(self, rows: Rows, regions: Regions) -> None:
         self._rows, self._regions = rows, regions
         self._slots = regions.slots_of(rows.keys)
-        self._passes: dict[bytes, _Pass] = {}  # for the latest queries
+        self._nearest: dict[bytes, Ints] = {}  # for the latest queries, each picture's nearest region
         self.without_regions = int((self._slots < 0).sum())
 
     def distances(self, queries: Floats) -> Floats:
@@ -35,10 +26,8 @@ class PicturesByRegion:
             nearest[:, positions] = cosines.argmax(axis=1).T
             distances[:, positions] = np.minimum(whole[:, positions], 1 - cosines.max(axis=1).T)
         np.copyto(distances, whole, where=~np.isfinite(whole))
-        self._passes = dict(list(self._passes.items())[-_KEPT_PASSES:])
-        self._passes.update(
-            zip(map(_key, queries), map(_Pass, nearest, map(_correlation, whole, distances)), strict=True)
-        )
+        self._nearest = dict(list(self._nearest.items())[-_KEPT_PASSES:])
+        self._nearest.update(zip(map(_key, queries), nearest, strict=True))
         return distances
 
     def distances_where_nearest(self, query: Floats, other: Floats) -> Floats:
@@ -60,27 +49,14 @@ class PicturesByRegion:
 
     def boxes(self, query: Floats) -> Floats:
         """The box of each picture's nearest region, shape (rows, 4)."""
-        return self._regions.boxes(self._slots, self._pass(query).nearest)
-
-    def ranks_like_whole_pictures(self, query: Floats) -> bool:
-        """It does for a scene such as "fog", which fills its pictures."""
-        return self._pass(query).correlation > _SAME_RANKING
-
-    def _pass(self, query: Floats) -> _Pass:
-        if _key(query) not in self._passes:
+        if _key(query) not in self._nearest:
             self.distances(query[None])
-        return self._passes[_key(query)]
+        return self._regions.boxes(self._slots, self._nearest[_key(query)])
 
 
 def adds_hits(by_region: Bools, by_picture: Bools) -> bool:
     """Whether the cut on regions has a fair share of hits that the cut on whole pictures lacks, or has none."""
     return not by_region.any() or by_picture[by_region].mean() < _SHARE_ALREADY_FOUND
-
-
-def _correlation(first: Floats, second: Floats) -> float:
-    usable = np.isfinite(first)
-    one, other = (each[usable] - each[usable].sum() / max(1, usable.sum()) for each in (first, second))
-    return float(one @ other / (np.linalg.norm(one) * np.linalg.norm(other) + 1e-12))
 
 
 def _key(query: Floats) -> bytes:

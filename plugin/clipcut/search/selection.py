@@ -107,18 +107,16 @@ class Selection:
         methods = [prepare(query, method, self.model, self.rows.layout) for _, query in parts]
         about_parts = [at for at, (_, query) in enumerate(parts) if is_about_parts(query, methods[at])]
         by_region = self._cutoffs(methods, about_parts, prefer, on_regions=True) if self.by_region else {}
-        # For a scene, the best of many regions only adds noise. Whole pictures then decide, unless they miss hits.
-        maybe_scenes = [at for at in by_region if self._may_be_a_scene(methods[at])]
-        by_picture = self._cutoffs(
-            methods, [at for at in range(len(parts)) if at not in by_region] + maybe_scenes, prefer
-        )
-        for at in maybe_scenes:
-            if not adds_hits(*(distances <= cutoff.threshold for cutoff, distances in (by_region[at], by_picture[at]))):
-                del by_region[at]
-        found = by_picture | by_region
-        return [
-            Term(role, describe(query), *found[at], self.boxes(found[at][0])) for at, (role, query) in enumerate(parts)
-        ]
+        # For a scene or a common object, the best of many regions only adds noise, and its cut is too tight. So a
+        # prompt is also cut on whole pictures, and that cut stands unless it misses hits.
+        whole = [at for at, each in enumerate(methods) if at not in by_region or isinstance(each, PromptQuery)]
+        by_picture, terms = self._cutoffs(methods, whole, prefer), []
+        for at, (role, query) in enumerate(parts):
+            fits = [found[at] for found in (by_region, by_picture) if at in found]
+            hits = [distances <= cutoff.threshold for cutoff, distances in fits]
+            cutoff, distances = fits[0] if len(fits) == 1 or adds_hits(*hits) else fits[1]
+            terms.append(Term(role, describe(query), cutoff, distances, self.boxes(fits[0][0])))
+        return terms
 
     def _cutoffs(
         self, methods: Sequence[Method], indices: Sequence[int], prefer: str, on_regions: bool = False
@@ -128,10 +126,6 @@ class Selection:
             at: (replace(cutoff, on_regions=on_regions), distances)
             for at, (cutoff, distances) in zip(indices, found, strict=True)
         }
-
-    def _may_be_a_scene(self, method: Method) -> bool:
-        assert self.by_region
-        return isinstance(method, PromptQuery) and self.by_region.ranks_like_whole_pictures(method.vector)
 
     def _versus(self, query: Query, rival: Query, method: str) -> Cutoff:
         """Being nearer to one unit vector than to another is being within distance 1 of their difference."""

@@ -51,11 +51,14 @@ def typed_columns(
 ) -> dict[str, list[Value]]:
     """Each column in the type that `types` states or, without one, that all of its cells have. Empty is None."""
     distinct = {name: {cell for cell in set(cells) if not _MISSING.fullmatch(cell)} for name, cells in columns.items()}
-    readings = {name: _numbers(cells) for name, cells in distinct.items()}
-    shown_marks = {mark for found in readings.values() if len(found) == 1 for mark in found}
+    types = types or {}
+    readings = {name: _numbers(cells, is_stated=name in types) for name, cells in distinct.items()}
+    shown_marks = {
+        mark for name, found in readings.items() if len(found) == 1 and types.get(name) != "text" for mark in found
+    }
     typed: dict[str, list[Value]] = {}
     for name, cells in columns.items():
-        place, stated = f"{where}, column {name}", (types or {}).get(name)
+        place, stated = f"{where}, column {name}", types.get(name)
         numbers = _one_reading(readings[name], shown_marks, place) if stated in (None, "number") else None
         if numbers and not stated and _would_lose_a_spelling(name, cells, numbers, place):
             values = None
@@ -77,7 +80,7 @@ def answer_in(cell: str) -> bool | None:
 def _as_stated(kind: str, cells: set[str], numbers: Values | None, where: str) -> Values | None:
     """None for text."""
     readers: dict[str, Callable[[set[str]], object]] = {
-        "number": _numbers,
+        "number": lambda some: _numbers(some, is_stated=True),
         "boolean": lambda some: _looked_up(_ANSWERS, some),
         "date": lambda some: all(_NUMERIC_DATE.fullmatch(cell) or _PLAIN_DATE.fullmatch(cell) for cell in some),
     }
@@ -112,11 +115,11 @@ def _warn_if_mostly_numbers(distinct: set[str], cells: Sequence[str], where: str
         logger.warning("%s is text, because of %s. Filters cannot compare it with numbers.", where, odd)
 
 
-def _numbers(cells: set[str]) -> dict[str, Values]:
+def _numbers(cells: set[str], is_stated: bool = False) -> dict[str, Values]:
     """The cells' values under each decimal mark that fits them all."""
     by_mark: dict[str, Values] = {".": {}, ",": {}}
     for cell in cells:
-        found = {} if _LIKE_A_NAME.search(cell) else readings_of(cell)
+        found = {} if not is_stated and _LIKE_A_NAME.search(cell) else readings_of(cell)
         by_mark = {mark: values for mark, values in by_mark.items() if mark in found}
         if not by_mark:
             break
