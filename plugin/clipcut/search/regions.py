@@ -23,8 +23,10 @@ class PicturesByRegion:
         whole = self._rows.distances(queries)
         distances, nearest = whole.copy(), np.zeros(whole.shape, np.uint8)
         for positions, cosines in self._regions.cosines(self._slots, queries):
-            nearest[:, positions] = cosines.argmax(axis=1).T
-            distances[:, positions] = np.minimum(whole[:, positions], 1 - cosines.max(axis=1).T)
+            best = cosines.argmax(axis=1, keepdims=True)
+            nearest[:, positions] = best[:, 0].T
+            closest = 1 - np.take_along_axis(cosines, best, axis=1)[:, 0].T
+            distances[:, positions] = np.minimum(whole[:, positions], closest)
         np.copyto(distances, whole, where=~np.isfinite(whole))
         self._nearest = dict(list(self._nearest.items())[-_KEPT_PASSES:])
         self._nearest.update(zip(map(_key, queries), nearest, strict=True))

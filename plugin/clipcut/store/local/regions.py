@@ -12,7 +12,7 @@ from clipcut.support import progress
 from clipcut.support.arrays import Floats, Ints
 from clipcut.support.threads import in_order
 
-_PICTURES_A_PRODUCT = 8  # as float32, they fit in a core's cache
+_PICTURES_A_PRODUCT = 32  # as float32 they stay in the processor's cache; fewer make threads wait for the interpreter
 _PICTURES_A_JOB = 4096
 
 
