@@ -49,7 +49,8 @@ def prepare(query: Query, method: str, model: ModelName | None, layout: Layout) 
         return PromptQuery(unit(embeddings.mean(axis=0)), vocabulary_of(encoder))
     if pictures := _pictures(query):
         examples = np.array([query_vector(picture, model, layout) for picture in pictures])
-        return ExampleQuery(examples, vocabulary_of(required_encoder(model, layout)))
+        are_crops = any(isinstance(picture, Crop) for picture in pictures)
+        return ExampleQuery(examples, vocabulary_of(required_encoder(model, layout)), are_crops)
     vector, words = _given_vector(query, layout), _vocabulary_if_known(model, layout)
     return PromptQuery(vector, words) if words and words.is_text(vector) else ExampleQuery(vector[None], words)
 

@@ -25,7 +25,8 @@ _OTHER_KIND = 0.5  # no picture is this far from its nearest pictures, and no te
 class ExampleQuery:
     """`examples` holds unit vectors, shape (examples, dimension). `words` is None where the model is not known."""
 
-    def __init__(self, examples: Floats, words: Vocabulary | None) -> None:
+    def __init__(self, examples: Floats, words: Vocabulary | None, are_crops: bool = False) -> None:
+        self._are_crops = are_crops  # a crop is like no row, even where the collection holds its picture
         self.vector, self._examples, self._words = unit(examples.mean(axis=0)), examples, words
 
     def plan(self, ranking: Ranking, prefer: str) -> Plan:
@@ -43,7 +44,7 @@ class ExampleQuery:
                 return shape_cutoff(again.distances, prefer)
             assessment = Assessment.of("example", again, subject)
             # An example is given because there are more like it. Only a stranger to the collection is in doubt.
-            is_at_home = has_own_row or not assessment.is_better_empty()
+            is_at_home = has_own_row or self._are_crops or not assessment.is_better_empty()
             return replace(assessment, expects_matches=bool(is_at_home)).cutoff(by_row, prefer, name)
 
         return Plan(vector, finish)
