@@ -30,6 +30,7 @@ def assert_found_again(path, frames):
 
 
 @pytest.mark.parametrize("ending", ["mp4", "mkv", "mts", "ts", "wmv", "avi", "mpg"])
+@pytest.mark.slow
 def test_sampled_frames_can_be_found_again(tmp_path, ending):
     path = write_video(tmp_path / f"drive.{ending}", ["fog", "night", "snow"])
     frames = frames_of(path, 2)
@@ -40,6 +41,7 @@ def test_sampled_frames_can_be_found_again(tmp_path, ending):
 
 @pytest.mark.parametrize("starts", [(0, 0, 0), (5000, 2, 5000)])
 @pytest.mark.parametrize("codec", ["mpeg2video", "libx264"])
+@pytest.mark.slow
 def test_joined_clips_follow_each_other(tmp_path, starts, codec):
     clips = [
         write_video(tmp_path / f"{weather}.ts", [weather] * 2, codec=codec, start=start)
@@ -66,6 +68,7 @@ def test_a_turned_or_mirrored_video_is_shown_as_its_matrix_says(tmp_path, degree
 
 
 @pytest.mark.parametrize("ending", ["mp4", "mkv"])
+@pytest.mark.slow
 def test_a_held_last_frame_is_whole_and_a_cut_file_is_not(tmp_path, ending):
     assert list(frames_of(write_video(tmp_path / f"held.{ending}", ["fog"] * 2, last_seconds=30))) == [0, 1]
     path = write_video(

@@ -96,7 +96,6 @@ def test_everything_else_works_on_pictures(in_signs, tmp_path):
     refined = searcher.refine("red octagon", label=with_sign.__contains__, budget=10)
     assert (set(refined.ids), refined.cutoff.on_regions) == (with_sign, True)
     assert searcher.certify(searcher.search("stop sign"), label=with_sign.__contains__).precision == 1
-    assert set(searcher.search("stop sign", versus=["snow"]).ids) == with_sign
     snow = searcher.search("snow")
     assert not snow.cutoff.on_regions
     assert sorted(number_of(hit.fields["path"]) for hit in snow.hits if hit.box) == list(range(1, 24, 3))
@@ -151,6 +150,7 @@ def test_numpy_finds_the_same_distances_hits_and_boxes(client, name, through_the
     searcher = Searcher(client, name)
     result = searcher.search("truck")
     assert sorted(result.ids) == list(range(0, 580, 10))
+    assert searcher.search("truck", versus=["sailboat"]).ids == result.ids  # though other regions are nearer to that
     assert "20 of the pictures have no regions" in caplog.text
     assert_as_numpy_has_it(result, client, name, range(600))
     assert_as_numpy_has_it(
