@@ -18,7 +18,7 @@ test: .venv/installed
 	$(BIN)/pytest --numprocesses 3 --dist worksteal
 
 test-fast: .venv/installed
-	$(BIN)/pytest --numprocesses 2 -m "not slow"
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist worksteal -m "not slow"
 
 lint: .venv/installed
 	$(BIN)/ruff check .

@@ -17,6 +17,8 @@ from clipcut.output.formats import summary
 from clipcut.store.local.store import LocalRows
 from helpers import SHARED, clustered, cosine_distances, f1, needs_shared
 
+pytestmark = pytest.mark.slow
+
 
 def searcher_of(vectors):
     return Searcher.from_vectors(vectors, model=FAST_MODEL)
@@ -177,7 +179,6 @@ def test_any_mix_of_copies_gives_a_consistent_cutoff(drawn, rows, variety, noise
 
 
 @needs_shared
-@pytest.mark.slow
 def test_quality_on_the_labelled_sets():
     printed = subprocess.check_output([sys.executable, SHARED / "quality" / "score.py"], text=True)
     scores = {kind: values["ours"] for kind, values in json.loads(printed.splitlines()[-1]).items()}

@@ -12,7 +12,6 @@ from clipcut.defaults import DEFAULT_MODEL, FAST_MODEL
 from clipcut.encoder import encoder_for, parse_model
 from helpers import SHARED, f1, needs_shared, stored_rows
 
-
 pytestmark = [pytest.mark.slow, needs_shared]
 DATA = SHARED / "data"
 

@@ -77,6 +77,7 @@ def test_nan_vectors_are_left_out_and_counted(anywhere):
     assert result.left_out == 2
 
 
+@pytest.mark.slow
 def test_threads_and_search_many_agree_with_single_searches(anywhere):
     vectors, query, _ = clustered(3000)
     searcher, queries = anywhere.fill(vectors), [query, *vectors[:5]]
