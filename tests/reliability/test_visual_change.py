@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import sewar
 from PIL import Image
+from planted import texture
 from scipy import ndimage
 
 from clipcut.demo.scenes import draw_scene
@@ -15,7 +16,6 @@ from clipcut.reliability.degradation.sampling import Sampler
 from clipcut.reliability.degradation.transformations import Blur, Brightness, Contrast, Frost, Noise, transformation_for
 from clipcut.reliability.degradation.vif import PixelVif, VifMeter, WaveletVif
 from clipcut.reliability.requirements.names import TRANSFORMATIONS
-from planted import texture
 
 LUMA = [0.299, 0.587, 0.114]
 
