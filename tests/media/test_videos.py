@@ -1,6 +1,7 @@
 """Each awkward video gives the frames that a player shows."""
 
 from fractions import Fraction
+from itertools import permutations
 
 import av
 import numpy as np
@@ -53,6 +54,24 @@ def test_joined_clips_follow_each_other(tmp_path, starts, codec):
     assert [image.tobytes() for image in frames.values()] == [image.tobytes() for image in apart]
     assert_found_again(joined, frames)
     assert needs_correction(str(joined))
+
+
+def grey_clip(path, codec, frames):
+    with av.open(str(path), "w", format="mpegts") as container:
+        stream = container.add_stream(codec, rate=10, width=64, height=48)
+        for _ in range(frames):
+            container.mux(stream.encode(av.VideoFrame.from_image(Image.new("RGB", (64, 48), "grey"))))
+        container.mux(stream.encode())
+    return path.read_bytes()
+
+
+@pytest.mark.parametrize("lengths", [(3, 30), (30, 3), (30, 30), (3, 3)])
+@pytest.mark.parametrize("codecs", list(permutations(["mpeg2video", "libx264", "mpeg4"], 2)))
+def test_a_joined_clip_in_another_codec_is_never_lost_silently(tmp_path, codecs, lengths):
+    clips = [grey_clip(tmp_path / "clip.ts", *each) for each in zip(codecs, lengths, strict=True)]
+    (joined := tmp_path / "joined.ts").write_bytes(b"".join(clips))
+    with pytest.raises(PictureError, match="another codec"):
+        frames_of(joined)
 
 
 @pytest.mark.parametrize("degrees", [0, 90, 180, 270])

@@ -1,6 +1,8 @@
 """Frames of a video file, as a player shows them. Times are seconds from its start."""
 
 import math
+from bisect import bisect_right
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -21,6 +23,7 @@ from clipcut.media.pictures import Picture
 _SLACK = 1e-4
 _LONGEST_PAUSE = 3600  # seconds. A longer leap of the clock is the start of another clip
 _LOST_AT_A_CUT = 5  # frames. A stream may be cut anywhere, even inside a frame
+_LEAST_FRAMES_A_PACKET = 0.4  # interlaced video has a packet for each half of a frame
 _TURNS = {  # by the signs of a, b, c and d in FFmpeg's display matrix
     (-1, 0, 0, 1): Image.Transpose.FLIP_LEFT_RIGHT,
     (1, 0, 0, -1): Image.Transpose.FLIP_TOP_BOTTOM,
@@ -112,11 +115,13 @@ class _Video:
         self._start = (stream.start_time or 0) * self._tick
         self._frame_seconds = 1 / float(stream.guessed_rate or 25)
         self._shift = 0  # in ticks
-        self._packets_read = self._packets_damaged = 0
+        self._joins: list[int] = []  # the tick at which each further clip starts
+        self._frames_by_clip: Counter[int] = Counter()
+        self._packets_read = self._packets_damaged = self._frames_read = 0
         self._seconds_read = 0.0
 
     def frames(self) -> Iterator[Frame]:
-        number, size, byte = 0, self._container.size or 1, 0
+        size, byte = self._container.size or 1, 0
         for packet in self._packets():
             try:
                 decoded = self._stream.decode(packet)
@@ -125,9 +130,13 @@ class _Video:
                 continue
             byte = max(byte, packet.pos or 0)
             for frame in decoded:
-                time = number * self._frame_seconds if frame.pts is None else frame.pts * self._tick - self._start
+                if frame.pts is None:
+                    time = self._frames_read * self._frame_seconds
+                else:
+                    time = frame.pts * self._tick - self._start
+                    self._frames_by_clip[bisect_right(self._joins, frame.pts)] += 1
+                self._frames_read += 1
                 yield Frame(round(time, 6), byte / size, frame, float(self._stream.sample_aspect_ratio or 1))
-                number += 1
 
     def check_whole(self) -> None:
         """Call it after the last frame."""
@@ -138,6 +147,16 @@ class _Video:
             raise PictureError(f"the video breaks off after {read:.1f} of {declared:.1f} s")
         if self._packets_damaged > (_LOST_AT_A_CUT if self.may_be_joined else 0):
             raise PictureError(f"{self._packets_damaged:,} of the video's frames are damaged, or in another codec")
+        if self.may_be_joined and self._has_lost_a_clip():
+            raise PictureError("one of the video's joined clips is damaged, or in another codec")
+
+    def _has_lost_a_clip(self) -> bool:
+        """FFmpeg's parser can swallow a clip in another codec without an error, so the clips are counted without it."""
+        with _opened(self._path, fflags="+noparse+nofillin") as unparsed:
+            packets = Counter(len(unparsed._joins) for packet in unparsed._packets() if packet.pts is not None)
+        return len(packets) > 1 and any(
+            self._frames_by_clip[clip] < _LEAST_FRAMES_A_PACKET * count for clip, count in packets.items()
+        )
 
     def seek(self, time: float) -> None:
         if self.may_be_joined:  # FFmpeg would search by a clock that repeats
@@ -173,6 +192,7 @@ class _Video:
             if packet.pts is not None and packet.dts is not None:
                 if last_dts is not None and not 0 <= (packet.dts - last_dts) * self._tick <= _LONGEST_PAUSE:
                     self._shift = end - packet.pts
+                    self._joins.append(end)
                 last_dts = packet.dts
                 packet.pts, packet.dts = packet.pts + self._shift, packet.dts + self._shift
                 end = max(end, packet.pts + (packet.duration or round(self._frame_seconds / self._tick)))
@@ -186,9 +206,9 @@ def _key_frames(path: str, version: object) -> list[_KeyFrame]:
 
 
 @contextmanager
-def _opened(path: str) -> Iterator[_Video]:
+def _opened(path: str, **options: str) -> Iterator[_Video]:
     # No protocols: a playlist that is named like a video must not make FFmpeg open other files or hosts.
-    options = {"protocol_whitelist": "none", "merge_pmt_versions": "1"}
+    options |= {"protocol_whitelist": "none", "merge_pmt_versions": "1"}
     try:
         with open_source(path) as file, av.open(file, "r", options=options) as container:
             cover = av.stream.Disposition.attached_pic
