@@ -3,6 +3,7 @@
 Usage: python benchmarks/bench_collection.py URI ROWS
 """
 
+import re
 import subprocess
 import sys
 import time
@@ -70,15 +71,17 @@ def review():
     start = time.perf_counter()
     with subprocess.Popen([*CLIPCUT, "review", "fog", "--no-browser", *AT], stderr=subprocess.PIPE, text=True) as page:
         try:
-            address = next(line for line in page.stderr if "Reviewing" in line).split()[2].rstrip("/")
+            address = next(line for line in page.stderr if "Reviewing" in line).split()[2].partition("/#")[0]
             client = httpx.Client(base_url=address, headers={"origin": address}, timeout=600, trust_env=False)
-            search = {"search": client.post("/api/state").json()["search"]}
+            client.params = {"collection": re.search(r'COLLECTION = "(\w+)"', client.get("/").text)[1]}
+            view = {"question": {"prompt": "fog"}}
+            client.post("/api/state", json={"view": view, "afresh": True}).raise_for_status()
             report(f"{PLACE} review, until the page shows", time.perf_counter() - start)
 
             def answer():
-                (row, *_) = client.post("/api/rows", json=search | {"list": "teach"}).json()["rows"]
-                given = {"id": row["id"], "certifying": False, "matches": is_fog(row["name"])}
-                client.post("/api/label", json=search | given).raise_for_status()
+                (card, *_) = client.post("/api/rows", json={"view": view, "name": "teach"}).json()["cards"]
+                client.post("/api/answer", json=view | {"answers": {card["id"]: is_fog(card["name"])}})
+                client.post("/api/state", json={"view": view}).raise_for_status()
 
             report(f"{PLACE} review, one answer", timed(answer, repeat=True))
         finally:

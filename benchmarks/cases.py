@@ -1,13 +1,19 @@
 """The searches that a labelled set is scored by, each run with a judge that never saw the set."""
 
 from collections import defaultdict
+from contextlib import contextmanager
 from dataclasses import dataclass
 from unittest.mock import patch
 
 import numpy as np
+import pyarrow as pa
 
 from clipcut import Searcher
 from clipcut.cutoff.auto import judge
+from clipcut.labels.refinement import Refinement
+from clipcut.store.local.regions import LocalRegions, region_tables
+from clipcut.store.local.store import LocalStore
+from clipcut.store.region_rows import RegionBlock
 from labelled_sets import LabelledSet, left_out_weights
 
 _SPARSE_PROMPTS = 8
@@ -35,11 +41,33 @@ class Case:
         return cls(labelled, kind, prompt, prompt, kept, truth[kept])
 
     def run(self, work, call="search", **options):
+        with self._searcher(work) as searcher:
+            return Outcome(self, getattr(searcher, call)(self.query, **options))
+
+    def with_each(self, work, sets_of_labels):
+        """The outcome of each set of labels by row, as if they were volunteered in the page."""
+        with self._searcher(work) as searcher:
+            refinement, outcomes = Refinement(searcher.select(), [("query", self.query)]), []
+            for labels in sets_of_labels:
+                refinement.answers.set(dict.fromkeys(refinement.answers.given) | labels)
+                outcomes.append(Outcome(self, refinement.result()))
+            return outcomes
+
+    @contextmanager
+    def _searcher(self, work):
         labelled = self.labelled
         weights = judge.WEIGHTS_FILE if labelled.fold is None else left_out_weights(work, labelled.fold)
         searcher = Searcher.from_vectors(labelled.vectors[self.kept], model=labelled.model)
-        with patch.object(judge, "WEIGHTS_FILE", weights):
-            return Outcome(self, getattr(searcher, call)(self.query, **options))
+        regions = None if labelled.regions is None else _stored(labelled.regions[self.kept, 1:])
+        with patch.object(judge, "WEIGHTS_FILE", weights), patch.object(LocalStore, "regions", lambda _: regions):
+            yield searcher
+
+
+def _stored(regions):
+    """As a store holds them, with boxes that no figure here needs."""
+    codes = (regions * (127 / np.abs(regions).max(axis=-1, keepdims=True))).round().astype(np.int8)
+    block = RegionBlock(np.arange(len(codes)), codes, np.zeros((*codes.shape[:2], 4), np.float32))
+    return LocalRegions(pa.concat_tables(region_tables([block], codes.shape[-1])))
 
 
 class Outcome:
@@ -55,6 +83,14 @@ class Outcome:
     @property
     def is_wrong(self):
         return self.f1 < 0.5 if self.matches else self.hits > 0
+
+
+def cases_by_part(sets):
+    """A part is one folder's sets under one model, with the unseen ones apart."""
+    by_part = defaultdict(list)
+    for each in sets:
+        by_part[f"{each.folder}, {each.model}{', unseen' * (each.fold is None)}"] += cases_of(each)
+    return by_part
 
 
 def cases_of(labelled):

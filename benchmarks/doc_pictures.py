@@ -24,10 +24,10 @@ with subprocess.Popen(command, cwd=SCRATCH, stderr=subprocess.PIPE, text=True) a
     try:
         browser = driver.chromium.launch(executable_path=shutil.which("chromium"))
         page = browser.new_page(viewport={"width": 1400, "height": 730})
-        page.goto(next(found[0] for line in review.stderr if (found := re.search(r"http://\S+/", line))))
+        page.goto(next(found[0] for line in review.stderr if (found := re.search(r"http://\S+", line))))
         page.wait_for_selector("figure")
         page.wait_for_load_state("networkidle")
-        page.wait_for_function("() => [...document.images].every((image) => image.complete)")
+        page.wait_for_function("() => [...document.images].slice(0, 12).every((image) => image.complete)")
         page.screenshot(path=IMAGES / "review.png")
     finally:
         review.terminate()

@@ -7,6 +7,7 @@ Vectors of the fast model: `NAME.npz` holds `vectors` and `labels` (joined by |)
 `set`, `kind` and `prompt` of each case.
 """
 
+import argparse
 import csv
 import json
 from collections import Counter
@@ -41,6 +42,8 @@ class LabelledSet:
     paths: list | None = field(default=None, repr=False)
     fold: int | None = None
     """Sets are left out a fold at a time. An unseen set has none."""
+    regions: np.ndarray | None = field(default=None, repr=False)
+    """Each picture's own vector and then its regions', shape (rows, 1 + regions, dimension)."""
 
     @cached_property
     def prompts(self):
@@ -54,38 +57,51 @@ class LabelledSet:
         return truth
 
 
-def read_sets(folders, work, models=(DEFAULT_MODEL, FAST_MODEL)):
-    """Pictures are ingested into databases under `work`, so only the first run embeds them."""
-    sets = []
+def command_line(description):
+    """The work folder, the folders of sets, and whether regions are wanted."""
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("work", type=Path)
+    parser.add_argument("folders", nargs="+")
+    parser.add_argument("--regions", action="store_true")
+    given = parser.parse_args()
+    return given.work, given.folders, given.regions
+
+
+def read_sets(folders, work, regions=False):
+    """Pictures are ingested into databases under `work`, so only the first run embeds them.
+
+    With `regions`, they are the sets of pictures under the default model. Their folds are the same either way.
+    """
+    sets, models = [], [DEFAULT_MODEL] if regions else [DEFAULT_MODEL, FAST_MODEL]
     for folder in map(Path, folders):
         if (folder / "sets.json").exists():
             for name, about in json.loads((folder / "sets.json").read_text()).items():
-                sets += [_picture_set(folder / name, about, model, Path(work)) for model in models]
-        elif FAST_MODEL in models:
+                sets += [_picture_set(folder / name, about, model, Path(work), regions) for model in models]
+        else:
             cases = [json.loads(line) for line in (folder / "cases.jsonl").read_text().splitlines()]
             sets += [_vector_set(path, cases) for path in sorted(folder.glob("*.npz"))]
     families = sorted({SAME_PHOTOS.get(each.name, each.name) for each in sets} - set(UNSEEN))
     for each in sets:
         if each.name not in UNSEEN:
             each.fold = families.index(SAME_PHOTOS.get(each.name, each.name)) % FOLDS
-    return sets
+    return [each for each in sets if each.model in models]
 
 
-def _picture_set(folder, about, model, work):
+def _picture_set(folder, about, model, work, regions):
     with open(folder / "labels.csv", newline="", encoding="utf-8") as file:
         table = {str((folder / row["path"]).resolve()): row for row in csv.DictReader(file)}
     work.mkdir(parents=True, exist_ok=True)
-    database = work / f"{folder.name}_{model.replace('/', '_')}.db"
-    ingest_images(database, "frames", [], listed=list(table), model=model)
-    rows = Searcher.open(database).select().rows
+    database = work / f"{folder.name}_{'regions' if regions else model.replace('/', '_')}.db"
+    ingest_images(database, "frames", [], listed=list(table), model=model, regions=regions)
+    selection = Searcher.open(database).select()
+    rows = selection.rows
     everything = np.arange(len(rows.keys))
     paths = [row["path"] for row in rows.fields(everything, ["path"])]
     order = np.argsort(paths)
     labels, ignored = ([_split(table[paths[at]][column]) for at in order] for column in ("labels", "ignore"))
     content = (rows.vectors(order), labels, ignored, about["foreign"])
-    return LabelledSet(
-        folder.parent, folder.name, model, about["group"], *content, paths=list(map(Path, sorted(paths)))
-    )
+    more = {"paths": list(map(Path, sorted(paths))), "regions": selection.by_region.vectors(order) if regions else None}
+    return LabelledSet(folder.parent, folder.name, model, about["group"], *content, **more)
 
 
 def _vector_set(path, all_cases):

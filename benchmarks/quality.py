@@ -1,20 +1,18 @@
 """The figures of docs/quality.md. Each set is searched with a judge that was fitted without it.
 
-Usage: python benchmarks/quality.py WORK SETS_FOLDER...    after benchmarks/fit_judge.py, with the same arguments
+Usage: python benchmarks/quality.py [--regions] WORK SETS_FOLDER...    after fit_judge.py, with the same arguments
 """
 
-import sys
-from collections import Counter, defaultdict
+from collections import Counter
 from dataclasses import replace
 from itertools import combinations, compress
-from pathlib import Path
 
 import numpy as np
 
-from cases import cases_of, honesty, summary
-from labelled_sets import read_sets
+from cases import cases_by_part, honesty, summary
+from labelled_sets import command_line, read_sets
 
-WORK, FOLDERS = Path(sys.argv[1]), sys.argv[2:]
+WORK, FOLDERS, REGIONS = command_line(__doc__)
 
 
 def run(cases, *call, **options):
@@ -74,17 +72,20 @@ def look_alikes(outcomes):
     print("  without versus", summary(before), "with", summary(after))
 
 
-def with_labels(cases):
-    def refined(case):
-        return case.run(WORK, "refine", label=lambda row: None if np.isnan(case.truth[row]) else bool(case.truth[row]))
-
-    print("  40 labels", summary([refined(case) for case in cases if case.kind in ("common", "rare")]))
+def with_and_without_regions(by_part):
+    for name, cases in by_part.items():
+        prompts = [case for case in cases if "example" not in case.kind]
+        plain = {each: replace(each, regions=None) for each in {case.labelled for case in prompts}}
+        without = [replace(case, labelled=plain[case.labelled]) for case in prompts]
+        for label, outcomes in (("with", run(prompts)), ("without", run(without))):
+            print(f"{name}, {label} regions\n  ", summary(outcomes), "\n  ", honesty(outcomes), flush=True)
 
 
 def main():
-    by_part = defaultdict(list)
-    for each in read_sets(FOLDERS, WORK):
-        by_part[f"{each.folder}, {each.model}{', unseen' * (each.fold is None)}"] += cases_of(each)
+    by_part = cases_by_part(read_sets(FOLDERS, WORK, REGIONS))
+    if REGIONS:
+        with_and_without_regions(by_part)
+        return
     outcomes = [each for name, cases in by_part.items() for each in main_figures(name, cases)]
     print("All of the above")
     statuses(outcomes)
@@ -95,7 +96,6 @@ def main():
     small_collections(common)
     conjunctions(common)
     look_alikes(outcomes[: len(cases)])
-    with_labels(cases)
 
 
 if __name__ == "__main__":

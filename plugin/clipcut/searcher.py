@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from datetime import UTC, datetime
 from os import PathLike
-from typing import Any, Self
+from typing import Self
 
 from numpy.typing import ArrayLike
 
@@ -20,8 +20,8 @@ from clipcut.search.membership import Thinning, checked_thinning
 from clipcut.search.queries import Query
 from clipcut.search.result import SearchResult, finish
 from clipcut.search.saved_cutoff import SavedCutoff
-from clipcut.search.scan import Role, Scope
-from clipcut.search.selection import Selection
+from clipcut.search.scan import Scope
+from clipcut.search.selection import Selection, further_parts
 from clipcut.store.connection import REQUEST_TIMEOUT, Client
 from clipcut.store.empty_filters import explain_empty_filter
 from clipcut.store.expressions import checked
@@ -31,6 +31,7 @@ from clipcut.store.models import model_for
 from clipcut.store.opening import store_at, store_of_client
 from clipcut.store.protocol import Store
 from clipcut.support import progress
+from clipcut.support.arrays import one_or_more
 
 
 class Searcher:
@@ -90,7 +91,7 @@ class Searcher:
         """A Searcher over a local copy of the rows as they are now. Its `as_of` says when that was."""
         now = datetime.now(UTC)
         copy = type(self).__new__(type(self))._attach(self._store.snapshot(), self._model)
-        copy.as_of, copy._place = self.as_of or now, self._place or self._store.place
+        copy.as_of, copy._place = self.as_of or now, self.place
         return copy
 
     def close(self) -> None:
@@ -108,6 +109,11 @@ class Searcher:
     def layout(self) -> Layout:
         """The collection's schema, and the vector field that is searched."""
         return self._store.describe()
+
+    @property
+    def place(self) -> str | None:
+        """Names the collection among all others, as its labels do. None for vectors in memory."""
+        return self._place or self._store.place
 
     def search(
         self,
@@ -145,15 +151,14 @@ class Searcher:
         """
         check_method(method, prefer)
         thinning, is_saved = checked_thinning(dedupe, max_per, top), isinstance(query, SavedCutoff)
-        further: dict[Role, Sequence[Query]] = {"or": or_, "and": and_, "not": not_, "versus": versus}
-        parts = [(role, each) for role, given in further.items() for each in _one_or_more(given)]
+        parts = further_parts(and_, or_, not_, versus)
         if is_saved + bool(parts) + approximate > 1:
             raise InputError("Further terms, a saved cutoff and an approximate search cannot be combined.")
         if approximate and top is not None:
             raise InputError("An approximate search reads only the rows within its cut, so it cannot take top.")
         if isinstance(query, SavedCutoff):
             scan, rows = (selection := self.select(filter, partitions)).apply(query), selection.rows
-        elif approximate and (sample := self._store.sample(checked(filter), _one_or_more(partitions))):
+        elif approximate and (sample := self._store.sample(checked(filter), one_or_more(partitions))):
             scan, rows = scan_sample(sample, *self._scope(sample.layout, filter, partitions), query, method, prefer)
         else:
             selection = self.select(filter, partitions)
@@ -190,6 +195,10 @@ class Searcher:
         filter: str = "",
         partitions: Sequence[str] = (),
         output_fields: Sequence[str] | None = None,
+        and_: Sequence[Query] = (),
+        or_: Sequence[Query] = (),
+        not_: Sequence[Query] = (),
+        versus: Sequence[Query] = (),
         dedupe: bool | float = False,
         max_per: Mapping[str, int] | None = None,
         top: int | None = None,
@@ -198,11 +207,11 @@ class Searcher:
 
         Args:
             label: Given a row's id, it returns True, False, or None to pass. Its answers are saved, and the saved
-                ones are used with or without it.
+                ones are used with or without it. They are about the whole query, with its further terms.
             budget: The most rows to ask about. The other arguments are those of `search`.
         """
         thinning, selection = checked_thinning(dedupe, max_per, top), self.select(filter, partitions)
-        refinement = Refinement(selection, query)
+        refinement = Refinement(selection, [("query", query), *further_parts(and_, or_, not_, versus)])
         if label:
             refinement.ask(label, budget)
         result = refinement.result(thinning, output_fields)
@@ -236,7 +245,7 @@ class Searcher:
 
     def select(self, filter: str = "", partitions: Sequence[str] = ()) -> Selection:
         """Return the rows that a search with this `filter` and these `partitions` would read now."""
-        rows = self._store.select(checked(filter), _one_or_more(partitions))
+        rows = self._store.select(checked(filter), one_or_more(partitions))
         if filter and not len(rows.keys):
             explain_empty_filter(self._store, filter)
         scope, model = self._scope(rows.layout, filter, partitions)
@@ -266,14 +275,9 @@ class Searcher:
             layout=layout,
             model=str(model) if model else None,
             model_identity=model.identity if model else None,
-            place=self._place or self._store.place,
+            place=self.place,
             filter=filter or "",
-            partitions=_one_or_more(partitions),
+            partitions=one_or_more(partitions),
             as_of=self.as_of,
         )
         return scope, model
-
-
-def _one_or_more(given: Any) -> tuple[Any, ...]:
-    """Only a list or a tuple holds several, since a vector is one query."""
-    return tuple(given) if isinstance(given, list | tuple) else () if given is None else (given,)

@@ -62,7 +62,7 @@ def test_no_match_names_the_next_steps_and_top_shows_the_nearest(database):
 def test_a_search_says_when_labels_are_saved(database):
     assert "--refined" not in run("search", "fog").stderr
     Searcher.open().refine("Fog", label=lambda _: True, budget=3)
-    assert "Saved labels for this prompt: 3. Add --refined" in run("search", "fog").stderr
+    assert "Saved labels for this query: 3. Add --refined" in run("search", "fog").stderr
     assert "Add --refined" not in run("search", "fog", "--refined").stderr
 
 

@@ -1,5 +1,7 @@
 """refine, saved labels and certify."""
 
+import itertools
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -8,7 +10,9 @@ from hypothesis import strategies as st
 from clipcut import ClipcutError, Searcher
 from clipcut.cutoff.bounds import share_lower_bound
 from clipcut.labels import refinement
+from clipcut.labels.answers import Answers
 from clipcut.labels.book import labels_file
+from clipcut.labels.certification import Certification
 from clipcut.store.local.store import LocalRows
 from helpers import clustered, cosine_distances, f1, make_collection
 
@@ -124,3 +128,23 @@ def test_refining_many_rows_takes_few_passes_and_finds_the_same(monkeypatch):
     monkeypatch.setattr(refinement, "ALL_CANDIDATES_ROWS", 10**9)
     assert shortlisted > f1(searcher.refine(start, label=near.__getitem__).ids, near) - 0.02
     assert shortlisted > f1(searcher.search(start).ids, near)
+
+
+def test_rejected_hits_leave_the_certified_result_and_no_duplicate_takes_their_place():
+    searcher, asked = Searcher.from_vectors(np.repeat(VECTORS[:300], 2, axis=0)), []
+    result, truth = searcher.search(QUERY, dedupe=0.001), np.arange(600) % 10 > 1
+    certificate = searcher.certify(result, label=recording(truth, asked), budget=40, seed=0)
+    rejected = {row for row in asked if not truth[row]}
+    assert rejected and set(certificate.result.ids) == set(result.ids) - rejected
+    assert str(searcher.certify(result, label=lambda _: False, budget=3)).startswith("Nothing can be guaranteed")
+
+
+@pytest.mark.parametrize(("wrong_every", "target"), [(10**9, 0.9), (20, 0.85), (5, 0.9)])
+def test_the_forecast_of_answers_comes_true_if_they_go_on_as_so_far(wrong_every, target):
+    result, counter = Searcher.from_vectors(VECTORS).search(QUERY), itertools.count(wrong_every // 2)
+    certification = Certification(result, Answers(result, result), seed=0)
+    certification.ask(label := lambda _: next(counter) % wrong_every > 0, 20)
+    needed = certification.answers_to_reach(target)
+    assert (needed is None) == (1 - 1 / wrong_every < target)
+    certification.ask(label, 200 if needed is None else needed + 1)
+    assert (certification.certificate().precision >= target) == (needed is not None)

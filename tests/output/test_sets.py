@@ -80,8 +80,10 @@ def test_text_stays_text_in_a_spreadsheet(awkward):
 
 def test_refine_and_certify_on_the_command_line(database, scenes, tmp_path):
     assert "No labels are saved" in error_of("search", "rain", "--refined")
-    assert "Fitted to 2 labels" in run("refine", "rain", "--budget", "3", input="maybe\n?\nn\nn\n").stdout
+    assert "Fitted to 2 labels" in run("refine", "rain", "--budget", "3", input="maybe\n?\ny\nn\n").stdout
     assert search("Rain ", "--refined")["labels"] == 2
+    run("certify", "snow", "--or", "night", "--answers", scenes, "--link-to", "both")
+    assert {path.name for path in (tmp_path / "both").iterdir()} == {"snow", "night", "manifest.json"}
     run("certify", "snow", "--answers", scenes, "--min-precision", "0.8", "--link-to", "set")
     assert json.loads((tmp_path / "set/manifest.json").read_text())["certificate"]["precision"] >= 0.8
     failed = run("certify", "fog", "--min-precision", "0.9", "--copy-to", "none", input="n\n" * 99, code=3)

@@ -1,21 +1,19 @@
 """Searching pictures by their regions."""
 
 import csv
-import io
 import json
 import shutil
 
 import numpy as np
 import pyarrow.parquet as pq
 import pytest
-from PIL import Image, ImageDraw
+from PIL import ImageDraw
 
 from clipcut import ClipcutError, Crop, SavedCutoff, Searcher, evaluate, export_set, ingest_images, save_report
 from clipcut.defaults import DEFAULT_MODEL, FAST_MODEL
 from clipcut.demo.scenes import draw_scene
 from clipcut.encoder import encoder_for, parse_model
 from clipcut.encoder.regions import RegionEncoder
-from clipcut.output import view
 from clipcut.store.region_rows import region_row
 from clipcut.store.writer import Writer
 from helpers import error_of, run, search, stored_regions, stored_rows
@@ -68,11 +66,7 @@ def test_small_objects_are_found_and_every_output_says_where(in_signs, tmp_path)
     table = csv.DictReader(run("search", "stop sign", "--format", "csv").stdout.splitlines())
     assert [json.loads(row["box"]) for row in table] == boxes
     assert [each["box"] for each in json.loads((tmp_path / "set/manifest.json").read_text())["files"]] == boxes
-
-    result = Searcher.open().search("stop sign")
-    shown = Image.open(io.BytesIO(view.thumbnail(result, result.positions[0], 640)))
-    x0, y0, x1, _ = np.multiply(result.hits[0].box, np.tile(shown.size, 2))
-    assert np.abs(np.subtract(shown.getpixel(((x0 + x1) / 2, y0 + 1)), view.BOX_COLOUR)).max() < 60
+    assert all(json.dumps(box) in (tmp_path / "signs.html").read_text() for box in boxes)
 
 
 @pytest.mark.slow

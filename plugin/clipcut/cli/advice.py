@@ -9,9 +9,9 @@ from clipcut.store.layout import PREPROCESSING_PROPERTY
 
 
 def next_steps(result: SearchResult, is_prompt: bool) -> list[str]:
-    """`is_prompt` says whether the query is one prompt alone, which is what `review` and `--refined` take."""
+    """`is_prompt` says whether the query has a prompt, and not only example pictures."""
     if is_prompt and not result.labels and (saved := _saved_labels(result)):
-        return [f"Saved labels for this prompt: {saved:,}. Add --refined to use them."]
+        return [f"Saved labels for this query: {saved:,}. Add --refined to use them."]
     if result.status == "ok" or not result.scanned:
         return []
     steps = [] if result.top else ["add --top 20 to see the nearest pictures whatever the cut"]

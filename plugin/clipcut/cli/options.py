@@ -54,6 +54,20 @@ class SearchedCollection(Collection):
         return Searcher.open(**vars(self))
 
 
+def _term(name: str, help: str) -> Any:
+    return in_panel("Further terms, each repeatable", help, name, metavar="PROMPT")
+
+
+@dataclass(frozen=True)
+class FurtherTerms:
+    """Named as the arguments of `Searcher.search` are."""
+
+    and_: Annotated[list[str] | None, _term("--and", "Hits must match this too.")] = None
+    or_: Annotated[list[str] | None, _term("--or", "Hits may match this instead of the prompt.")] = None
+    not_: Annotated[list[str] | None, _term("--not", "Hits must not match this.")] = None
+    versus: Annotated[list[str] | None, _term("--versus", "Hits must be nearer to the prompt than to this.")] = None
+
+
 @dataclass(frozen=True)
 class Thinning:
     dedupe: Annotated[bool, in_panel("After the cut", "Drop near-duplicates.", "--dedupe")] = False

@@ -41,7 +41,7 @@ class ResultFiles:
         if self.plot:
             clipcut.save_plot(result, self.plot)
         if self.report:
-            clipcut.save_report(result, self.report)
+            clipcut.save_report(result, self.report, certificate=certificate)
         for folder, link in ((self.copy_to, False), (self.link_to, True)):
             if folder:
                 manifest = clipcut.export_set(result, folder, link=link, certificate=certificate)

@@ -1,7 +1,9 @@
 """A guaranteed precision, from labels on hits drawn at random."""
 
+from bisect import bisect_left
 from dataclasses import dataclass, field
 from itertools import takewhile
+from typing import Any
 
 import numpy as np
 
@@ -13,12 +15,15 @@ from clipcut.support.arrays import Ints
 
 _TIGHTER_SHARES = (0.85, 0.7, 0.5, 0.25)  # of the hits; fixed before any label, as the guarantee needs
 _FAIR_TRIAL = 15
+_LEAST_CLAIM = 0.01
+_MOST_FORECAST_ANSWERS = 2000
 
 
 @dataclass(frozen=True)
 class Certificate:
     """With this `confidence`, at least `precision` of the hits of `result` match. Recall is not guaranteed.
 
+    Hits that were rejected on the way are left out of `result`. The bound would hold with them in, too.
     `passed` says whether `min_precision` was shown, and is None if none was asked for.
     """
 
@@ -30,11 +35,21 @@ class Certificate:
     passed: bool | None
     result: SearchResult = field(repr=False)
 
+    @property
+    def is_informative(self) -> bool:
+        return self.precision >= _LEAST_CLAIM
+
+    def figures(self) -> dict[str, Any]:
+        """All but the result, as a manifest holds it."""
+        return {name: value for name, value in vars(self).items() if name != "result"}
+
     def __str__(self) -> str:
         shown = (
             f"With {self.confidence * 100:g}% confidence, at least {np.floor(self.precision * 1000) / 10:g}% of the "
             f"{len(self.result.positions):,} hits match ({self.matches} of {self.labels} random ones did)."
         )
+        if not self.is_informative:
+            shown = f"Nothing can be guaranteed from {self.matches} matches among {self.labels} random hits."
         if self.passed is False:
             shown = f"No cut was shown to reach a precision of {self.min_precision:g}. {shown}"
         return f"{shown} Recall is only an estimate."
@@ -70,9 +85,9 @@ class Certification:
             raise InputError("A query with OR has no single cut to tighten. Certify it without a minimum precision.")
         self._result, self._answers, self._confidence, self._min_precision = result, answers, confidence, min_precision
         self._unclear: set[int] = set()
-        order = np.random.default_rng(seed).permutation(
-            result.positions[~np.isin(result.positions, list(result.labels))]
-        )
+        unlabelled = result.positions[~np.isin(result.positions, list(result.labels))]
+        # By id, so that a seed gives the same order however the rows were read.
+        order = np.random.default_rng(seed).permutation(unlabelled[np.argsort(result.keys[unlabelled])])
         tighter = _TIGHTER_SHARES if min_precision and len(order) else ()
         self._candidates = [_Candidate(result.cutoff.threshold, order, (1 - confidence) / (2 if tighter else 1))]
         for share in tighter:
@@ -97,11 +112,32 @@ class Certification:
                 return int(candidate.queue[len(drawn)])
         return None
 
+    def unanswered(self) -> Ints:
+        """The hits of the whole result that are still to be asked about, in their random order."""
+        queue = self._candidates[0].queue
+        return queue[~np.isin(queue, list(self._answers.given))]
+
+    def answers_to_reach(self, precision: float) -> int | None:
+        """How many more it takes for the whole result, if they go on as so far. None if that never gets there."""
+        whole, drawn = self._candidates[0], self._drawn(self._candidates[0])
+        counts = range(min(len(whole.queue) - len(drawn), _MOST_FORECAST_ANSWERS) + 1)
+        wrong_so_far = np.floor(np.array(counts) * drawn.count(False) / max(1, len(drawn)) + 0.5)
+        forecast = (np.diff(wrong_so_far) == 0).tolist()
+
+        def reaches(count: int) -> bool:
+            return share_lower_bound(drawn + forecast[:count], len(whole.queue), whole.risk) >= precision
+
+        needed = bisect_left(counts, True, key=reaches)
+        return needed if needed in counts else None
+
     def certificate(self) -> Certificate:
         passing = next((candidate for candidate in self._candidates if self._passes(candidate)), None)
         chosen, result = passing or self._candidates[0], self._result
         if chosen is not self._candidates[0]:
             result = result.recut(chosen.threshold, f"Tightened until a precision of {self._min_precision:g} held.")
+        given = self._answers.given
+        if answered := {position: given[position] for position in chosen.queue.tolist() if position in given}:
+            result = result.relabelled({**result.labels, **answered})
         drawn, passed = self._drawn(chosen), None if self._min_precision is None else passing is not None
         return Certificate(
             self._bound(chosen), self._confidence, len(drawn), sum(drawn), self._min_precision, passed, result

@@ -2,45 +2,52 @@
 
 import logging
 from collections.abc import Collection, Sequence
-from dataclasses import replace
-from functools import cached_property
+from dataclasses import dataclass
 
 import numpy as np
 
-from clipcut.cutoff.learning import Boundary, BoundaryFit, Learner
-from clipcut.cutoff.mixture import Histogram
-from clipcut.cutoff.ranking import Ranking, nearest_to
-from clipcut.cutoff.result import Cutoff, Estimates, Status, below_all, rising, unfittable
-from clipcut.errors import CollectionError, InputError
+from clipcut.cutoff.learning import LabelsByPosition
+from clipcut.cutoff.ranking import nearest_to
+from clipcut.errors import InputError
 from clipcut.labels.answers import Answers, Labeller
+from clipcut.labels.compound import labels_by_term, whole_margins
+from clipcut.labels.taught_term import TaughtTerm
 from clipcut.search.membership import Thinning
-from clipcut.search.passes import settle
-from clipcut.search.queries import Query
 from clipcut.search.result import SearchResult, finish
-from clipcut.search.scan import Scan
-from clipcut.search.selection import Selection
-from clipcut.support import progress
+from clipcut.search.scan import Scan, scan_of
+from clipcut.search.selection import Part, Selection
 from clipcut.support.arrays import Floats, Ints
 
 ALL_CANDIDATES_ROWS, SHORTLIST_ROWS = 20_000, 4096
-_SURE_LABELS = 10
+_FIRST_LABELS, _LABELS_A_MATCH = 3, 4  # after the first few labels, matches are scarce if rarer than this
 
 logger = logging.getLogger(__name__)
 
 
+@dataclass(frozen=True)
+class _Shortlist:
+    most_labels: int
+    positions: Ints
+    vectors: Sequence[Floats]
+    """For each taught term."""
+
+
 class Refinement:
-    def __init__(self, selection: Selection, query: Query) -> None:
-        (self._unlabelled,) = selection.scan_each([query])
-        start = selection.on_regions(query, self._unlabelled)  # labels can show which regions matter
-        self._start, self._selection, self._rows = start, selection, selection.rows
-        self._source = selection.source(start.cutoff.on_regions)
-        self._vectors: dict[int, Floats] = {}  # of the labelled rows
-        self.answers = Answers(start, selection.rows)
+    """`parts` are as for `Selection.combine`. A look-alike has no threshold to teach, and stays as it is."""
+
+    def __init__(self, selection: Selection, parts: Sequence[Part]) -> None:
+        self.rows, self._unlabelled = selection.rows, selection.combine(parts, "auto", "balanced")
+        queries, terms = [query for role, query in parts if role != "versus"], self._unlabelled.all_terms
+        self._taught = [TaughtTerm(selection, query, term) for query, term in zip(queries, terms, strict=False)]
+        self._roles = [term.role for term in terms[: len(queries)]]
+        self._look_alikes = terms[len(queries) :]
+        self._is_open = np.isfinite(self._unlabelled.distances)  # to teaching: no look-alike has settled the row
+        for term in self._look_alikes:
+            self._is_open &= term.distances <= term.cutoff.threshold
+        self._shortlist: _Shortlist | None = None
+        self.answers = Answers(self._unlabelled, self.rows)
         if self.answers.set_aside:
             logger.warning("Labels set aside, since their pictures have changed: %s.", f"{self.answers.set_aside:,}")
-        self._fitted: tuple[dict[int, bool], Boundary] | None = None
-        self._measured: tuple[dict[int, bool], Floats] = {}, start.distances
-        self._shortlist: tuple[int, Ints, Floats] | None = None  # with the most labels that it is good for
 
     def ask(self, label: Labeller, budget: int) -> None:
         if budget < 0:
@@ -51,93 +58,69 @@ class Refinement:
             self.answers.ask(asked[-1], label)
 
     def most_informative(self, count: int, passed_over: Collection[int] = ()) -> Ints:
-        """The unlabelled rows nearest the boundary."""
-        if not self._start.scanned:
+        """The unlabelled rows nearest the boundary or, while matches are scarce, those likeliest to be one."""
+        if not self._is_open.any():
             return np.zeros(0, dtype=np.intp)
-        positions, distances = self._candidates()
-        doubt = self._doubt(distances)
-        doubt[np.isin(positions, [*self.answers.given, *passed_over])] = np.inf
+        given = self.answers.given
+        are_scarce = len(self._taught) == 1 and _LABELS_A_MATCH * sum(given.values()) <= len(given) - _FIRST_LABELS
+        probes = np.array(self._taught[0].learner.probes if are_scarce else [], np.intp)
+        probes = probes[self._is_open[probes] & ~np.isin(probes, done := [*given, *passed_over])]
+        if len(probes) >= count:
+            return probes[:count]
+        positions, doubt = self._candidates()
+        doubt[np.isin(positions, [*done, *probes])] = np.inf
         nearest = np.argpartition(doubt, min(count, len(doubt)) - 1)[:count]
-        return positions[nearest[np.argsort(doubt[nearest])][: np.isfinite(doubt[nearest]).sum()]]
+        return np.r_[probes, positions[nearest[np.argsort(doubt[nearest])][: np.isfinite(doubt[nearest]).sum()]]][
+            :count
+        ]
 
     def result(self, thinning: Thinning | None = None, fields: Sequence[str] | None = ()) -> SearchResult:
         labels = dict(self.answers.given)
-        scan = self._refitted(labels) if labels else self._unlabelled
-        return finish(scan, self._rows, labels, thinning or Thinning(), fields)
+        return finish(self.scan(labels), self.rows, labels, thinning or Thinning(), fields)
 
-    def _refitted(self, labels: dict[int, bool]) -> Scan:
-        boundary, distances = self._boundary(), self._distances()
-        ordered, matches = rising(distances), sum(labels.values())
-        fit = BoundaryFit(boundary, None if unfittable(ordered, "refine", 2) else Histogram.of(ordered))
-        reason = f"Fitted to {len(labels)} labels, of which {matches} match."
-        is_sure = len(labels) >= _SURE_LABELS and 0 < matches < len(labels)
-        status: Status = "ok" if is_sure else "unsure"
-        cutoff = Cutoff(
-            boundary.threshold,
-            status,
-            "refine",
-            reason,
-            boundary.vector,
-            fit,
-            Estimates(),
-            self._start.cutoff.on_regions,
-        )
-        distances = settle(self._source, cutoff, distances)
-        within = np.flatnonzero(distances <= cutoff.threshold)
-        if not matches and all(position in labels for position in within.tolist()):
-            cutoff = replace(cutoff, status="no_match", threshold=min(cutoff.threshold, below_all(ordered)))
-        return replace(self._start, cutoff=cutoff, distances=distances, boxes=self._selection.boxes(cutoff))
+    def scan(self, labels: LabelsByPosition) -> Scan:
+        """With the cutoffs fitted to `labels`."""
+        if not labels:
+            return self._unlabelled
+        if len(self._taught) == 1 and not any(labels.values()):
+            terms = [self._taught[0].after_rejections(labels)]
+        else:
+            terms = [taught.term(own) for taught, own in zip(self._taught, self._by_term(labels), strict=True)]
+        return scan_of(self._unlabelled, self.rows.keys, [*terms, *self._look_alikes])
 
-    @cached_property
-    def _learner(self) -> Learner:
-        start = self._start
-        assert start.cutoff.vector is not None
-        ranking = Ranking(start.cutoff.vector, start.distances, self._source)
-        if ranking.sample is None:
-            raise CollectionError(f"Refining needs vectors, which the index of {start.collection!r} does not hold.")
-        return Learner(start.cutoff, ranking.distances, ranking.sample.vectors)
+    def _by_term(self, labels: LabelsByPosition) -> list[dict[int, bool]]:
+        teaching = {position: matches for position, matches in labels.items() if matches or self._is_open[position]}
+        if not any(teaching.values()):
+            return [{} for _ in self._taught]
+        margins = [each.learner.prior.log_odds(each.distances({})[list(teaching)]) for each in self._taught]
+        return labels_by_term(self._roles, np.array(margins), teaching)
 
     def _candidates(self) -> tuple[Ints, Floats]:
-        """Positions, and their distances to the boundary's vector.
+        """Positions, and how far each lies from the boundary.
 
         A pass over many rows takes seconds. So they get one only each time the labels have doubled, and in between
         the rows that were then nearest the boundary stand for all.
         """
-        labels, rows = len(self.answers.given), self._rows
-        if len(rows.keys) <= ALL_CANDIDATES_ROWS or self._is_measured():
-            return np.arange(len(rows.keys)), self._distances()
-        if not self._shortlist or labels > self._shortlist[0]:
-            positions = np.argpartition(self._doubt(self._distances()), SHORTLIST_ROWS)[:SHORTLIST_ROWS]
-            self._shortlist = min(2 * labels + 2, labels + 100), positions, self._read(positions)
-        (_, shortlisted, vectors), vector = self._shortlist, self._boundary().vector.astype(np.float32)
-        return shortlisted, 1 - nearest_to(vector, vectors) @ vector
+        labels, shortlist = self.answers.given, self._shortlist
+        by_term = list(zip(self._taught, self._by_term(labels), strict=True))
+        boundaries = [taught.boundary(own) for taught, own in by_term]
+        distances: list[Floats]
+        if shortlist and len(labels) <= shortlist.most_labels:
+            positions, directions = shortlist.positions, [boundary.vector for boundary in boundaries]
+            distances = [
+                1 - nearest_to(one, rows) @ one for one, rows in zip(directions, shortlist.vectors, strict=True)
+            ]
+        else:
+            positions = np.flatnonzero(self._is_open)
+            distances = [taught.distances(own)[positions] for taught, own in by_term]
+        margins = np.array([boundary.log_odds(own) for boundary, own in zip(boundaries, distances, strict=True)])
+        doubt = np.nan_to_num(np.abs(whole_margins(self._roles, margins)), nan=np.inf, posinf=np.inf)
+        if len(positions) > ALL_CANDIDATES_ROWS and any(labels.values()):
+            self._shortlist = self._shortlisted(positions[np.argpartition(doubt, SHORTLIST_ROWS)[:SHORTLIST_ROWS]])
+        return positions, doubt
 
-    def _read(self, positions: Ints) -> Floats:
-        vectors = self._source.vectors(positions)
-        assert vectors is not None  # the learner has read a sample
-        return vectors
-
-    def _doubt(self, distances: Floats) -> Floats:
-        return np.nan_to_num(np.abs(distances - self._boundary().threshold), nan=np.inf, posinf=np.inf)
-
-    def _boundary(self) -> Boundary:
-        given = self.answers.given
-        if not given:
-            return self._learner.prior
-        if not self._fitted or self._fitted[0] != given:
-            learner, new = self._learner, [position for position in given if position not in self._vectors]
-            self._vectors.update(zip(new, self._read(np.array(new, np.intp)), strict=True))
-            vectors = np.nan_to_num([self._vectors[position] for position in given])  # a row may just have been deleted
-            self._fitted = dict(given), learner.fit(vectors, np.array(list(given.values())))
-        return self._fitted[1]
-
-    def _is_measured(self) -> bool:
-        return not self.answers.given or self._measured[0] == self.answers.given
-
-    def _distances(self) -> Floats:
-        """Of every row."""
-        if not self._is_measured():
-            rows, vector = self._rows, self._boundary().vector
-            with progress.step("Measuring all rows again", len(rows.keys), shown_above=ALL_CANDIDATES_ROWS):
-                self._measured = dict(self.answers.given), self._source.distances(vector[None])[0]
-        return self._measured[1] if self.answers.given else self._start.distances
+    def _shortlisted(self, positions: Ints) -> _Shortlist:
+        labels = len(self.answers.given)
+        by_source = {source: source.vectors(positions) for source in {each.source for each in self._taught}}
+        vectors = [np.asarray(by_source[each.source]) for each in self._taught]
+        return _Shortlist(min(2 * labels + 2, labels + 100), positions, vectors)

@@ -10,13 +10,14 @@ from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from clipcut.errors import ClipcutError
 from clipcut.labels.book import Entry, LabelBook
 from clipcut.media.locations import PLACE_FIELDS
+from clipcut.search.result import field_names
 from clipcut.store.layout import DIGEST_FIELD
 from clipcut.store.lite.files import database_of
 from clipcut.store.opening import store_at
@@ -70,6 +71,12 @@ class Label:
     vector: Floats
 
 
+class Answer(NamedTuple):
+    given_ns: int
+    position: int
+    matches: bool | None
+
+
 @dataclass(frozen=True)
 class Labels:
     in_use: list[Label]
@@ -77,6 +84,8 @@ class Labels:
     """Those whose row now shows another picture. They count again if the picture comes back."""
     without_row: list[Entry]
     """Those that were given in this collection, on rows that are gone or not selected."""
+    history: list[Answer]
+    """Every answer about a row as it is now, also those that were later changed or taken back."""
 
 
 class SavedLabels:
@@ -87,6 +96,7 @@ class SavedLabels:
         self._is_own = bool(rows.layout.schema.model)
         self._book = LabelBook(database_of(place) if self._is_own else None)
         self._latest_ns = 0
+        self._seen: set[tuple[Key, int]] = set()
 
     def load(self, prompt: str | None = None) -> Labels:
         """The latest answer for each row, to one prompt or to each."""
@@ -94,8 +104,9 @@ class SavedLabels:
         for entry in self._with_earlier_evidence(self._book.read(prompt)):
             by_row[entry.row].append(entry)
             self._latest_ns = max(self._latest_ns, entry.given_ns)
+            self._seen.add((entry.row, entry.given_ns))
         positions = np.flatnonzero([key in by_row for key in self._rows.keys.tolist()] if by_row else []).tolist()
-        labels, confirmed = Labels([], [], []), []
+        labels, confirmed = Labels([], [], [], []), []
         for position, picture in zip(positions, fingerprints(self._rows, positions), strict=True):
             entries = by_row.pop(picture.key)
             if picture.digest:  # an answer that has been tied to a digest is judged by that alone
@@ -103,6 +114,8 @@ class SavedLabels:
                 entries = [entry for entry in entries if entry.digest or entry.given_ns not in tied]
             for name, latest in _latest(entries).items():
                 fitting = [entry for entry in entries if entry.prompt == name and picture.fits(entry)]
+                if fitting and np.isfinite(picture.vector).all():
+                    labels.history.extend(Answer(entry.given_ns, position, entry.matches) for entry in fitting)
                 if fitting:
                     # With the row as it is now, so that a series of small changes of machine and model loses nothing.
                     confirmed.append(self._entry(name, picture, fitting[-1].matches, fitting[-1].given_ns))
@@ -116,10 +129,16 @@ class SavedLabels:
         self._book.complete(confirmed, prompt)
         return labels
 
-    def save(self, answers: Iterable[tuple[str, Fingerprint, bool | None]]) -> None:
-        """Each is a prompt, a row and whether they match. None takes a label back."""
+    def has_news(self, prompt: str) -> bool:
+        """Whether there are answers that were neither loaded nor saved here."""
+        return any((entry.row, entry.given_ns) not in self._seen for entry in self._book.read(prompt))
+
+    def save(self, answers: Iterable[tuple[str, Fingerprint, bool | None]]) -> int:
+        """Each is a prompt, a row and whether they match. None takes a label back. Returns the time that they get."""
         now = self._latest_ns = max(time.time_ns(), self._latest_ns + 1)  # another machine's clock may be ahead
-        self._book.add([self._entry(prompt, picture, matches, now) for prompt, picture, matches in answers])
+        self._book.add(entries := [self._entry(prompt, picture, matches, now) for prompt, picture, matches in answers])
+        self._seen.update((entry.row, now) for entry in entries)
+        return now
 
     def _entry(self, prompt: str, picture: Fingerprint, matches: bool | None, given_ns: int) -> Entry:
         evidence = (picture.signature().tobytes(), picture.digest, picture.file_version, picture.location)
@@ -158,7 +177,7 @@ def follow_new_ids(place: str, new_keys: Mapping[Key, Key]) -> None:
 
 def fingerprints(rows: RowReader, positions: Sequence[int]) -> list[Fingerprint]:
     schema, found = rows.layout.schema, list[Fingerprint]()
-    names = [*PLACE_FIELDS, "size", "mtime_ns", DIGEST_FIELD] if schema.model else ["path"] * schema.has_field("path")
+    names = field_names(schema, None) + (["size", "mtime_ns", DIGEST_FIELD] if schema.model else [])
     for at in range(0, len(positions), _ROWS_A_READ):
         some = np.array(positions[at : at + _ROWS_A_READ])
         vectors, fields = read_vectors(rows, some, "Labelling"), rows.fields(some, names)

@@ -7,15 +7,16 @@ from typing import Any
 
 from clipcut.cutoff.result import Estimates
 from clipcut.errors import InputError
+from clipcut.labels.certification import Certificate
 from clipcut.output.records import to_csv, to_json, to_parquet, to_table
 from clipcut.search.result import SearchResult
 from clipcut.support.paths import from_stored
 
 _CHANGES = {
-    "labelled_in": "beyond the cut are in, as labelled",
-    "labelled_out": "within the cut are out, as labelled",
-    "duplicates": "near-duplicates were dropped",
-    "capped": "were dropped by the cap",
+    "labelled_in": "Labels brought in {:,} from beyond the cut.",
+    "labelled_out": "Labels took out {:,} within the cut.",
+    "duplicates": "{:,} near-duplicates were dropped.",
+    "capped": "{:,} were dropped by the cap.",
 }
 
 logger = logging.getLogger(__name__)
@@ -37,7 +38,7 @@ def summary(result: SearchResult) -> str:
     for term in result.all_terms:
         whose = f"{term.prompt!r}, {(term.distances <= term.cutoff.threshold).sum():,} rows: " if result.terms else ""
         sentences.append(f"{whose}{'Unsure: ' if term.cutoff.status == 'unsure' else ''}{term.cutoff.reason}")
-    sentences += [f"{len(ids):,} {_CHANGES[name]}." for name, ids in vars(result.changes).items() if ids]
+    sentences += changes_after_the_cut(result)
     sentences += _estimated(result.estimates)
     if sampled := result.approximation:
         recall = "unknown" if sampled.recall is None else f"{sampled.recall:.1%}"
@@ -45,6 +46,10 @@ def summary(result: SearchResult) -> str:
     if result.left_out:
         sentences.append(f"{result.left_out:,} more hold a zero or NaN vector and were left out.")
     return " ".join(sentences)
+
+
+def changes_after_the_cut(result: SearchResult) -> list[str]:
+    return [_CHANGES[name].format(len(ids)) for name, ids in vars(result.changes).items() if ids]
 
 
 def _estimated(estimates: Estimates | None) -> list[str]:
@@ -121,8 +126,9 @@ def as_paths(result: SearchResult, end: bytes = b"\n") -> bytes:
     return b"".join(path + end for path in paths)
 
 
-def as_json(result: SearchResult) -> bytes:
-    return to_json(overview(result) | {"hits": records(result)})
+def as_json(result: SearchResult, certificate: Certificate | None = None) -> bytes:
+    proof = {"certificate": certificate.figures()} if certificate else {}
+    return to_json(overview(result) | proof | {"hits": records(result)})
 
 
 def as_parquet(result: SearchResult) -> bytes:

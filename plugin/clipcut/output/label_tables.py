@@ -14,6 +14,7 @@ from clipcut.labels.book import Entry, prompt_key
 from clipcut.labels.saved import SavedLabels, fingerprints
 from clipcut.media.locations import PLACE_FIELDS
 from clipcut.output.records import from_inert, to_csv
+from clipcut.search.result import field_names
 from clipcut.searcher import Searcher
 from clipcut.store.layout import DIGEST_FIELD
 from clipcut.store.protocol import Rows
@@ -81,10 +82,10 @@ def import_labels(searcher: Searcher, path: str | PathLike[str], *, prompt: str 
 
 
 def _saved_labels(searcher: Searcher) -> tuple[Rows, SavedLabels]:
-    selection = searcher.select()
-    if (place := selection.scope.place) is None:
+    if searcher.place is None:
         raise InputError("Vectors in memory have no saved labels. Open a collection.")
-    return selection.rows, SavedLabels(selection.rows, place)
+    rows = searcher.select().rows
+    return rows, SavedLabels(rows, searcher.place)
 
 
 def _record(entry: Entry, is_set_aside: bool) -> dict[str, Any]:
@@ -114,7 +115,7 @@ class _RowFinder:
 
     def __init__(self, rows: Rows, folder: Path) -> None:
         schema = rows.layout.schema
-        names = [*PLACE_FIELDS, DIGEST_FIELD] if schema.model else ["path"] * schema.has_field("path")
+        names = field_names(schema, None) + ([DIGEST_FIELD] if schema.model else [])
         self._fields = rows.fields(np.arange(len(rows.keys)), names)
         self._by_id = {str(key): position for position, key in enumerate(rows.keys.tolist())}
         self._by_path: dict[str, list[int]] = defaultdict(list)

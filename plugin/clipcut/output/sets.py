@@ -5,9 +5,10 @@ import shutil
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from clipcut.errors import InputError
+from clipcut.labels.certification import Certificate
 from clipcut.media.files import version_of
 from clipcut.media.locations import Location, why_gone
 from clipcut.output.formats import overview
@@ -19,16 +20,12 @@ from clipcut.support.files import check_writable, clear_unfinished, filling, wri
 from clipcut.support.tables import check_format, errors_at, read_json
 from clipcut.support.version import __version__
 
-if TYPE_CHECKING:
-    from clipcut.labels.certification import Certificate
-
 FORMAT, VERSION = "clipcut.manifest", 1
 MANIFEST = "manifest.json"
 
 
-def manifest(result: SearchResult, certificate: "Certificate | None" = None) -> dict[str, Any]:
+def manifest(result: SearchResult, certificate: Certificate | None = None) -> dict[str, Any]:
     made = datetime.now(UTC).isoformat(timespec="seconds")
-    proof = certificate and {name: value for name, value in vars(certificate).items() if name != "result"}
     return {
         "format": FORMAT,
         "version": VERSION,
@@ -37,7 +34,7 @@ def manifest(result: SearchResult, certificate: "Certificate | None" = None) -> 
         "as_of": result.as_of,
         **overview(result),
         "hits": len(result.positions),
-        "certificate": proof,
+        "certificate": certificate and certificate.figures(),
         "cutoff": SavedCutoff.of(result).document(),
     }
 
@@ -67,7 +64,7 @@ def export_set(
     folder: str | os.PathLike[str],
     *,
     link: bool = False,
-    certificate: "Certificate | None" = None,
+    certificate: Certificate | None = None,
 ) -> Path:
     """Copy the pictures of `result` into `folder`, and return the manifest's path.
 

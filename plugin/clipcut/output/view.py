@@ -1,94 +1,109 @@
 """What the page shows of a result. The review page and the report share it."""
 
-import base64
-import io
-import secrets
+import os
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
-from jinja2 import Environment, PackageLoader
-from PIL import Image, ImageDraw
 
-from clipcut.media.crops import Box
+from clipcut.media.crops import Crop
 from clipcut.media.locations import Location
-from clipcut.output.formats import summary
+from clipcut.output.formats import changes_after_the_cut
 from clipcut.search.result import SearchResult
+from clipcut.search.scan import Term
+from clipcut.store.protocol import Key
 from clipcut.support.arrays import Ints
 from clipcut.support.text import printable
 
-BOX_COLOUR = (0, 229, 160)
 _BARS, _STEPS_A_BAR = 100, 10
-_TEMPLATES = Environment(loader=PackageLoader("clipcut.output", "page"), autoescape=True)
 
 
-def render(template: str = "page.html", **data: Any) -> str:
-    """page.html is live or, given a `report`, self-contained."""
-    return _TEMPLATES.get_template(template).render({"report": None} | data, nonce=secrets.token_urlsafe())
-
-
-def data_url(data: bytes, kind: str) -> str:
-    return f"data:image/{kind};base64,{base64.b64encode(data).decode()}"
+def title_of(result: SearchResult) -> str:
+    """The whole query as a person would say it."""
+    return " ".join([_name_of(result.all_terms[0]), *(f"{term.role} {_name_of(term)}" for term in result.terms)])
 
 
 def state(result: SearchResult) -> dict[str, Any]:
-    distances, cutoff = np.sort(result.fitted_distances), result.cutoff
-    span = [float(distances[0]), float(distances[-1])] if len(distances) else [0.0, 1.0]
-    margin = max(span[1] - span[0], 1e-3) * 0.02
-    low, high = span[0] - margin, span[1] + margin
-    steps = np.linspace(low, high, _BARS * _STEPS_A_BAR + 1)
-    curves = cutoff.fit.curves(steps[::5]) if cutoff.fit else {}
-    rows_a_bar = len(distances) * (high - low) / _BARS
     return {
-        "prompt": printable(result.meaning if result.terms else result.prompt or ""),
-        "collection": result.collection,
+        "title": title_of(result),
         "status": result.status,
-        "reason": summary(result) if result.terms or result.dedupe or result.max_per else cutoff.reason,
-        "threshold": cutoff.threshold,
+        "reason": " ".join([result.cutoff.reason] * (not result.terms) + changes_after_the_cut(result)),
+        "terms": [_described(term) for term in result.all_terms] if result.terms else [],
+        "threshold": result.cutoff.threshold,
         "hits": len(result.positions),
         "total": result.total - result.left_out,
         "labels": len(result.labels),
         "estimates": result.estimates and vars(result.estimates),
+        **_histogram(result),
+    }
+
+
+def _name_of(term: Term) -> str:
+    if not term.examples:
+        return printable(term.prompt or "")
+    images = [each.image if isinstance(each, Crop) else each for each in term.examples]
+    paths = [each if isinstance(each, str | os.PathLike) else getattr(each, "filename", "") for each in images]
+    return printable(f"pictures like {', '.join(os.path.basename(path) or 'an example' for path in paths)}")
+
+
+def _described(term: Term) -> dict[str, Any]:
+    rows = int((term.distances <= term.cutoff.threshold).sum())
+    return {"role": term.role, "name": _name_of(term), "rows": rows, "status": term.cutoff.status}
+
+
+def _histogram(result: SearchResult) -> dict[str, Any]:
+    distances, fit = np.sort(result.fitted_distances), result.cutoff.fit
+    span = [float(distances[0]), float(distances[-1])] if len(distances) else [0.0, 1.0]
+    margin = max(span[1] - span[0], 1e-3) * 0.02
+    low, high = span[0] - margin, span[1] + margin
+    steps = np.linspace(low, high, _BARS * _STEPS_A_BAR + 1)
+    curves = fit.curves(steps[::5]) if fit else {}
+    rows_a_bar = len(distances) * (high - low) / _BARS
+    return {
         "range": [low, high],
         "within": np.searchsorted(distances, steps, side="right").tolist(),
         "curves": {name: np.nan_to_num(curve * rows_a_bar).round(5).tolist() for name, curve in curves.items()},
     }
 
 
+def inside_cut(result: SearchResult) -> Ints:
+    """The hits that the query's own cut admits, from the cut inwards."""
+    hits = result.positions
+    return hits[result.distances[hits] <= result.cutoff.threshold][::-1]
+
+
 def beyond_cut(result: SearchResult, count: int) -> Ints:
-    """The nearest rows that the cut leaves out."""
-    outside = np.flatnonzero((result.distances > result.cutoff.threshold) & np.isfinite(result.distances))
+    """The nearest rows that only the query's own cut leaves out."""
+    outside = np.flatnonzero((result.distances > result.cutoff.threshold) & result.allowed)
     outside = outside[~np.isin(outside, result.positions)]
     nearest = outside[np.argpartition(result.distances[outside], count)[:count]] if len(outside) > count else outside
     return nearest[np.argsort(result.distances[nearest], kind="stable")]
 
 
-def cards(result: SearchResult, positions: Ints) -> list[dict[str, Any]]:
-    found = []
-    for hit in result.hits_at(positions, result.fields(positions, Location.field_names(result.layout.schema))):
-        name = printable(str(Location.of(hit.fields) if isinstance(hit.fields.get("path"), str) else hit.id))
-        # The id as text, since JavaScript would round a 63-bit number.
-        found.append({"id": str(hit.id), "name": name, "distance": hit.distance, "probability": hit.probability})
-    return found
+def picture_fields(result: SearchResult, positions: Ints) -> list[dict[str, Any]]:
+    return result.fields(positions, Location.field_names(result.layout.schema))
 
 
-def thumbnail(result: SearchResult, position: int, side: int) -> bytes:
-    """A JPEG made from the decoded picture, so that no other file's bytes can ever be passed on."""
-    (fields,) = result.fields(np.array([position]), Location.field_names(result.layout.schema))
-    image = Location.of(fields).picture(side // 6).image
-    image.thumbnail((side, side), Image.Resampling.BICUBIC)
-    if box := result.boxes_at(np.array([position]))[0]:
-        _outline(image, box)
-    return as_jpeg(image)
+def cards(result: SearchResult, positions: Ints, fields: Sequence[Mapping[str, Any]]) -> list[dict[str, Any]]:
+    """`fields` are those that `picture_fields` gives."""
+    hits = result.hits_at(positions, fields)
+    return [
+        card_of(hit.id, hit.fields) | {"probability": hit.probability, "box": hit.box} | mark
+        for hit, mark in zip(hits, marks(result, positions), strict=True)
+    ]
 
 
-def _outline(image: Image.Image, box: Box) -> None:
-    """Bright on dark, so that it shows on any background."""
-    corners, width = np.multiply(box, np.tile(image.size, 2) - 1).round(), max(2, image.width // 200)
-    draw = ImageDraw.Draw(image)
-    draw.rectangle(corners.tolist(), outline="black", width=width + 1)
-    draw.rectangle(corners.tolist(), outline=BOX_COLOUR, width=width)
+def marks(result: SearchResult, positions: Ints) -> list[dict[str, Any]]:
+    """What a label on any picture may change on these rows' cards."""
+    columns = positions.tolist(), result.distances[positions].tolist(), np.isin(positions, result.positions).tolist()
+    return [
+        {"label": result.labels.get(position), "distance": distance, "isHit": is_hit}
+        for position, distance, is_hit in zip(*columns, strict=True)
+    ]
 
 
-def as_jpeg(image: Image.Image) -> bytes:
-    image.save(file := io.BytesIO(), "JPEG", quality=78, comment=b"")
-    return file.getvalue()
+def card_of(key: Key, fields: Mapping[str, Any]) -> dict[str, Any]:
+    """The id is text, since JavaScript would round a 63-bit number."""
+    location = Location.of(fields) if isinstance(fields.get("path"), str) else Location(str(key))
+    file = os.path.basename(location.member or location.path)
+    return {"id": str(key), "name": printable(str(location)), "file": printable(file), "time": location.time}

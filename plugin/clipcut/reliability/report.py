@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from PIL import Image, ImageDraw
 
 from clipcut.errors import InputError
-from clipcut.output import view
+from clipcut.output import html
 from clipcut.output.plots import CUT_COLOUR, REST_COLOUR
 from clipcut.reliability.degradation.pool import Degrader
 from clipcut.reliability.inputs import masks
@@ -37,7 +37,7 @@ def save_report(outcome: Outcome, path: str | PathLike[str]) -> None:
             }
             for (name, kind), curves in groupby(outcome.curves, _section)
         ]
-        page = view.render("reliability.html", outcome=outcome, sections=sections)
+        page = html.render("reliability.html", outcome=outcome, sections=sections)
     write_file(path, page.encode(errors="backslashreplace"))
 
 
@@ -63,7 +63,7 @@ def _plot(curves: Sequence[Curve], outcome: Outcome) -> str:
         axes.spines[["top", "right"]].set_visible(False)
         axes.legend(frameon=False, fontsize=8, loc="center left")
     figure.savefig(file := io.BytesIO(), format="png", dpi=110)
-    return view.data_url(file.getvalue(), "png")
+    return html.data_url(file.getvalue(), "png")
 
 
 def _pair(example: Example, outcome: Outcome) -> dict[str, Any]:
@@ -76,7 +76,7 @@ def _pair(example: Example, outcome: Outcome) -> dict[str, Any]:
     sides = []
     for scale, detections in ((None, example.reference), (example.copy.scale, example.found)):
         image = Image.fromarray(degrader.make(scale, example.copy.parameters)) if degrader else None
-        url = image and view.data_url(view.as_jpeg(_marked(image, detections if has_boxes else (), classes)), "jpeg")
+        url = image and html.data_url(html.as_jpeg(_marked(image, detections if has_boxes else (), classes)), "jpeg")
         labels = [each.label for each in detections]
         said = ", ".join(f"{labels.count(each)} {each}" if has_boxes else each for each in dict.fromkeys(labels))
         sides.append({"image": url, "labels": said or "nothing"})

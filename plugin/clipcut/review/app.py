@@ -1,138 +1,155 @@
-"""The page's requests. None of them carries a path."""
+"""The page's requests. Each says which collection and which view it is about."""
 
-import socket
+import hashlib
 import threading
-from collections.abc import Awaitable, Callable, Iterator
-from contextlib import contextmanager
-from itertools import count
-from pathlib import Path
+from collections import Counter
 from typing import Annotated, Any, Literal
 
-import uvicorn
-from fastapi import Body, FastAPI, Request, Response
-from fastapi.responses import HTMLResponse, JSONResponse
+import numpy as np
+from fastapi import APIRouter, Body, Depends, FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import HTMLResponse
 
 from clipcut.errors import ClipcutError, InputError, PictureError
-from clipcut.output import view
-from clipcut.output.formats import FORMATS
+from clipcut.labels.saved import SavedLabels
+from clipcut.media.locations import Location
+from clipcut.output import html
+from clipcut.output import view as page
 from clipcut.output.records import to_json
-from clipcut.output.sets import export_set
-from clipcut.review.session import Session
-from clipcut.search.saved_cutoff import SavedCutoff
+from clipcut.review import exports
+from clipcut.review.lists import ListName, next_rows
+from clipcut.review.pictures import Pictures
+from clipcut.review.searches import Searches, Shown, digest_of
+from clipcut.review.serving import only_from_this_page
+from clipcut.review.views import Question, View
+from clipcut.search.result import SearchResult
 from clipcut.searcher import Searcher
+from clipcut.support.arrays import Ints
 
-Text = Annotated[str, Body(embed=True)]
+Text = Annotated[str, Body()]
+Ids = Annotated[tuple[str, ...], Body()]
 
-_SIDES = {"small": 480, "large": 1600}
-_HEADERS = {
-    "Cache-Control": "no-store",
-    "Cross-Origin-Resource-Policy": "same-origin",
-    "X-Content-Type-Options": "nosniff",
-    "X-Frame-Options": "DENY",
-}
+_SIDES = {"small": 480, "large": 1600, "full": None}
+_SAMPLE_ROWS = 48
 
 
-def create_app(searcher: Searcher, session: Session) -> FastAPI:
-    """Further searches keep the filter of the first `session`."""
+class Review:
+    """One collection under review. Searches and labels are worked on one request at a time."""
+
+    def __init__(self, searcher: Searcher) -> None:
+        assert searcher.place is not None
+        self.name, self.place = searcher.layout.schema.name, searcher.place
+        self._searcher, self._lock = searcher, threading.Lock()
+        self._pictures = Pictures(searcher)
+        self._searches = Searches(searcher, self._pictures)
+
+    def open_ahead(self, question: Question) -> SearchResult:
+        """The search that a page is about to ask for."""
+        return self._searches.open_ahead(question).show(View(question)).result
+
+    def image(self, id: str, size: Literal["small", "large", "full"] = "small") -> Response:
+        return Response(html.thumbnail(self._pictures.location(id), _SIDES[size]), media_type="image/jpeg")
+
+    def start(self) -> Response:
+        """What the page shows before any search: some pictures, and the queries that have labels."""
+        with self._lock:
+            rows = self._searcher.select().rows
+            some = np.arange(0, len(rows.keys), len(rows.keys) // _SAMPLE_ROWS + 1)
+            keys, fields = rows.keys[some].tolist(), rows.fields(some, Location.field_names(rows.layout.schema))
+            self._pictures.remember(keys, fields)
+            taught = Counter(label.entry.prompt for label in SavedLabels(rows, self.place).load().in_use)
+        return _json({"total": len(rows.keys), "cards": list(map(page.card_of, keys, fields)), "taught": taught})
+
+    def state(
+        self,
+        view: View,
+        seen: Ids = (),
+        afresh: Annotated[bool, Body()] = False,
+        target: Annotated[float, Body(gt=0, lt=1)] = 0.9,
+    ) -> Response:
+        """The figures, and the marks of the pictures `seen`. Times are text, since JavaScript would round them."""
+        with self._lock:
+            search = self._searches.get(view.question, afresh)
+            shown, answers, positions = search.show(view), search.answers, search.positions_of(seen)
+            marks = page.marks(shown.result, np.array(list(positions.values()), np.intp))
+            own = {
+                "meaning": shown.result.meaning,
+                "digest": digest_of(shown.result),
+                "latestNs": str(answers.latest_ns),
+                "fittedNs": str(shown.fitted_ns),
+                "unfitted": len(dict(answers.given.items() ^ answers.as_of(shown.fitted_ns).items())),
+                "guarantee": shown.guarantee and shown.guarantee.progress(target),
+                "warnings": search.warnings,
+                "marks": dict(zip(positions, marks, strict=True)),
+            }
+            return _json(page.state(shown.result) | own)
+
+    def rows(self, view: View, name: Annotated[ListName, Body()], seen: Ids = ()) -> Response:
+        with self._lock:
+            search = self._searches.get(view.question)
+            shown = search.show(view)
+            positions, has_more = next_rows(name, search, shown, list(search.positions_of(seen).values()))
+            return _json({"cards": self._cards(shown, positions), "hasMore": has_more})
+
+    def cards(self, view: View, ids: Ids) -> Response:
+        with self._lock:
+            search = self._searches.get(view.question)
+            return _json(self._cards(search.show(view), np.array(list(search.positions_of(ids).values()), np.intp)))
+
+    def answer(self, question: Question, answers: Annotated[dict[str, bool | None], Body()]) -> None:
+        """None takes a label back. It returns once the labels are on disk."""
+        with self._lock:
+            self._searches.get(question).answer(answers)
+
+    def download(self, view: View, digest: Text, kind: Annotated[exports.Download, Body()]) -> Response:
+        return Response(exports.download(self._as_seen(view, digest), kind), media_type="application/octet-stream")
+
+    def copy(self, view: View, digest: Text, folder: Text) -> Response:
+        return _json({"path": str(exports.copy_pictures(self._as_seen(view, digest), folder))})
+
+    def _as_seen(self, view: View, digest: str) -> Shown:
+        """An export holds the hits that the page counted, or is refused."""
+        with self._lock:
+            shown = self._searches.get(view.question).show(view)
+            if digest_of(shown.result) != digest:
+                raise InputError(
+                    "The hits have just changed, and nothing was exported. Look at them, and export again."
+                )
+            return shown
+
+    def _cards(self, shown: Shown, positions: Ints) -> list[dict[str, Any]]:
+        fields = page.picture_fields(shown.result, positions)
+        self._pictures.remember(shown.result.keys[positions].tolist(), fields)
+        return page.cards(shown.result, positions, fields)
+
+
+def create_app(review: Review) -> FastAPI:
+    own = hashlib.sha256(ascii(review.place).encode()).hexdigest()[:16]
+
+    def check_collection(collection: str) -> None:
+        if collection != own:  # or a page that was left open would label another collection's rows
+            raise ClipcutError("This address now serves another collection. Reload the page to review that one.")
+
+    api = APIRouter(prefix="/api", dependencies=[Depends(check_collection)])
+    api.get("/image")(review.image)
+    for request in (review.start, review.state, review.rows, review.cards, review.answer, review.download, review.copy):
+        api.post(f"/{request.__name__}")(request)
     app = FastAPI(openapi_url=None)
-    app.middleware("http")(_only_from_this_page)
-    for kind in (ClipcutError, OSError):
+    app.include_router(api)
+    app.get("/")(lambda: HTMLResponse(html.render("review.html", "clipcut.review", collection=own, name=review.name)))
+    app.middleware("http")(only_from_this_page)
+    for kind in (ClipcutError, OSError, RequestValidationError):
         app.add_exception_handler(kind, _explain)
-    lock = threading.Lock()
-
-    @contextmanager
-    def current(search: str) -> Iterator[Session]:
-        with lock:
-            if search != session.name:  # or one tab's answers would be saved under another's prompt
-                raise InputError("Another tab has searched since. Reload this page.")
-            yield session
-
-    @app.get("/")
-    def page() -> HTMLResponse:
-        return HTMLResponse(view.render())
-
-    @app.get("/image")
-    def image(id: str, size: Literal["small", "large"] = "small") -> Response:
-        shown = session
-        return Response(view.thumbnail(shown.result, shown.position_of(id), _SIDES[size]), media_type="image/jpeg")
-
-    @app.post("/api/state")
-    def state() -> dict[str, Any]:
-        with lock:
-            return session.state()
-
-    @app.post("/api/search")
-    def new_search(prompt: Text) -> dict[str, Any]:
-        nonlocal session
-        with lock:
-            session = Session(searcher.select(session.result.filter), prompt)
-            return session.state()
-
-    @app.post("/api/threshold")
-    def move_cut(search: Text, threshold: Annotated[float | None, Body(ge=-1, le=3)] = None) -> dict[str, Any]:
-        with current(search) as reviewed:
-            reviewed.move_cut(threshold)
-            return reviewed.state()
-
-    @app.post("/api/label")
-    def label(
-        search: Text, id: Text, certifying: Annotated[bool, Body()], matches: Annotated[bool | None, Body()] = None
-    ) -> dict[str, Any]:
-        with current(search) as reviewed:
-            reviewed.label(reviewed.position_of(id), matches, certifying)
-            return reviewed.state()
-
-    @app.post("/api/rows")
-    def rows(search: Text, list: Text, start: Annotated[int, Body(ge=0)] = 0) -> dict[str, Any]:
-        with current(search) as reviewed:
-            return {"rows": reviewed.rows(list, start)}
-
-    @app.post("/api/download")
-    def download(search: Text, format: Annotated[Literal["csv", "json", "parquet", "cutoff"], Body()]) -> Response:
-        with current(search) as reviewed:
-            result = reviewed.result
-            data = (
-                to_json(SavedCutoff.of(result).document())
-                if format == "cutoff"
-                else FORMATS[format](result.with_fields(None))
-            )
-        return Response(data, media_type="application/octet-stream")
-
-    @app.post("/api/copy")
-    def copy(search: Text) -> dict[str, str]:
-        with current(search) as reviewed:
-            folder = next(path for number in count(1) if not (path := Path(f"clipcut-set-{number}")).exists())
-            export_set(reviewed.result, folder, certificate=reviewed.certificate)
-            return {"message": f"Copied {len(reviewed.result.positions):,} pictures to {folder.resolve()}."}
-
     return app
 
 
-def listen(port: int) -> socket.socket:
-    try:
-        return socket.create_server(("127.0.0.1", port))
-    except OSError as error:
-        raise InputError(f"Cannot listen on port {port}: it is taken or not allowed. Choose another --port.") from error
-
-
-def serve(app: FastAPI, listener: socket.socket) -> None:
-    uvicorn.Server(uvicorn.Config(app, log_level="error", timeout_graceful_shutdown=2)).run([listener])
-
-
-async def _only_from_this_page(request: Request, respond: Callable[[Request], Awaitable[Response]]) -> Response:
-    """Any web site can send requests to loopback, or point its own name there. Its port may be forwarded by ssh."""
-    host, origin = request.headers.get("host", ""), request.headers.get("origin")
-    is_local = host.partition(":")[0] in ("127.0.0.1", "localhost")
-    is_own = origin == f"http://{host}" or (origin is None and request.method == "GET")
-    is_embedded = request.headers.get("sec-fetch-site") in ("cross-site", "same-site") and request.url.path != "/"
-    if not is_local or not is_own or is_embedded:
-        return JSONResponse({"error": "This server answers only its own page, on this machine."}, 403)
-    response = await respond(request)
-    response.headers.update(_HEADERS)
-    return response
+def _json(document: dict[str, Any] | list[Any], status: int = 200) -> Response:
+    return Response(to_json(document), status, media_type="application/json")
 
 
 def _explain(request: Request, error: Exception) -> Response:
-    return Response(
-        to_json({"error": str(error)}), 404 if isinstance(error, PictureError) else 400, media_type="application/json"
-    )
+    """The page keeps an answer, and sends it again later, unless the status says that the request itself is wrong."""
+    if isinstance(error, RequestValidationError):
+        (first, *_) = error.errors()
+        error = InputError(f"The address has a bad {' '.join(map(str, first['loc'][2:])) or 'part'}: {first['msg']}.")
+    return _json({"error": str(error)}, 400 if isinstance(error, InputError | PictureError) else 503)

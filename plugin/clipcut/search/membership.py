@@ -3,7 +3,7 @@
 import json
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from numbers import Integral
 
 import numpy as np
@@ -62,8 +62,7 @@ def checked_thinning(dedupe: bool | float, max_per: Mapping[str, int] | None, to
 
 def members_of(scan: Scan, labels: Mapping[int, bool], thinning: Thinning, rows: RowReader) -> Members:
     scan.layout.schema.check_fields(list(thinning.max_per))
-    within, matching, top = scan.within_cutoffs, scan.within_cutoffs.copy(), thinning.top
-    matching[list(labels)] = list(labels.values())
+    (matching, by_labels), top = _as_labelled(scan, labels), thinning.top
     candidates = np.flatnonzero(np.isfinite(scan.distances) if top else matching)
     candidates = candidates[np.argsort(scan.distances[candidates], kind="stable")]
     reach = top or len(candidates)
@@ -71,11 +70,33 @@ def members_of(scan: Scan, labels: Mapping[int, bool], thinning: Thinning, rows:
     while top and len(positions) < top and reach < len(candidates):
         reach *= 2
         positions, duplicates, capped = _thin(candidates[:reach], thinning, rows)
-    altered = (matching & ~within, within & ~matching, duplicates, capped)
-    changes = Changes(*(tuple(scan.keys[which].tolist()) for which in altered))
+    changes = replace(by_labels, duplicates=_ids(scan, duplicates), capped=_ids(scan, capped))
     return Members(
         **fields_of(thinning, Thinning), labels=labels, matching=matching, positions=positions[:top], changes=changes
     )
+
+
+def relabelled(scan: Scan, members: Members, labels: Mapping[int, bool]) -> Members:
+    """With other labels, but without thinning again: no near-duplicate takes the place of a rejected hit."""
+    (matching, by_labels), before = _as_labelled(scan, labels), members.changes
+    positions = np.r_[members.positions[matching[members.positions]], np.flatnonzero(matching & ~members.matching)]
+    return Members(
+        **fields_of(members, Thinning),
+        labels=labels,
+        matching=matching,
+        positions=positions[np.argsort(scan.distances[positions], kind="stable")],
+        changes=replace(by_labels, duplicates=before.duplicates, capped=before.capped),
+    )
+
+
+def _as_labelled(scan: Scan, labels: Mapping[int, bool]) -> tuple[Bools, Changes]:
+    within, matching = scan.within_cutoffs, scan.within_cutoffs.copy()
+    matching[list(labels)] = list(labels.values())
+    return matching, Changes(_ids(scan, matching & ~within), _ids(scan, within & ~matching))
+
+
+def _ids(scan: Scan, which: Ints | Bools) -> tuple[Key, ...]:
+    return tuple(scan.keys[which].tolist())
 
 
 def _thin(positions: Ints, thinning: Thinning, rows: RowReader) -> tuple[Ints, Ints, Ints]:

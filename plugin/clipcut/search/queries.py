@@ -26,7 +26,7 @@ from clipcut.media.files import open_source
 from clipcut.media.locations import Location
 from clipcut.search.prompts import check_meaning
 from clipcut.store.layout import Layout
-from clipcut.support.arrays import Floats, unit
+from clipcut.support.arrays import Floats, one_or_more, unit
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -47,7 +47,7 @@ def prepare(query: Query, method: str, model: ModelName | None, layout: Layout) 
         embeddings = encoder.prompt(query, TEMPLATES)
         check_dimension(model, embeddings.shape[1], layout)
         return PromptQuery(unit(embeddings.mean(axis=0)), vocabulary_of(encoder))
-    if pictures := _pictures(query):
+    if pictures := examples_in(query):
         examples = np.array([query_vector(picture, model, layout) for picture in pictures])
         are_crops = any(isinstance(picture, Crop) for picture in pictures)
         return ExampleQuery(examples, vocabulary_of(required_encoder(model, layout)), are_crops)
@@ -60,7 +60,7 @@ def is_about_parts(query: Query, prepared: Method) -> bool:
     return (
         isinstance(query, str)
         or isinstance(prepared, PromptQuery)
-        or any(isinstance(each, Crop) for each in _pictures(query))
+        or any(isinstance(each, Crop) for each in examples_in(query))
     )
 
 
@@ -82,19 +82,19 @@ def describe(query: Query) -> str:
     if isinstance(query, str):
         return query
     digest = hashlib.sha256()
-    for each in _pictures(query) or [np.asarray(query, dtype=np.float32)]:
+    for each in examples_in(query) or [np.asarray(query, dtype=np.float32)]:
         if isinstance(each, Crop):
             digest.update(repr(each.box).encode())
             each = _image_of(each)
         with open_source(os.fspath(each)) if isinstance(each, PathLike) else io.BytesIO(each.tobytes()) as file:
             digest.update(file.read())
-    return f"<{'image' if _pictures(query) else 'vector'} {digest.hexdigest()[:12]}>"
+    return f"<{'image' if examples_in(query) else 'vector'} {digest.hexdigest()[:12]}>"
 
 
-def _pictures(query: Any) -> list[Any]:
+def examples_in(query: Any) -> tuple[Any, ...]:
     """The example images of a query that consists of them. Pillow is not imported just to ask."""
-    parts = list(query) if isinstance(query, list | tuple) else [query]
-    return parts if all(isinstance(part, PathLike | Crop) or hasattr(part, "getexif") for part in parts) else []
+    parts = one_or_more(query)
+    return parts if all(isinstance(part, PathLike | Crop) or hasattr(part, "getexif") for part in parts) else ()
 
 
 @lru_cache(maxsize=4)
@@ -106,7 +106,7 @@ def query_vector(query: Query, model: ModelName | None, layout: Layout) -> Float
     """The query's own unit vector."""
     if isinstance(query, str):
         vector = required_encoder(model, layout).prompt(query)[0]
-    elif pictures := _pictures(query):
+    elif pictures := examples_in(query):
         encoder = required_encoder(model, layout)
         vector = unit(np.mean([_picture_vector(picture, encoder) for picture in pictures], axis=0))
     else:
@@ -133,14 +133,19 @@ def check_dimension(model: ModelName | None, dimension: int | None, layout: Layo
         )
 
 
-def _picture_vector(query: "PathLike[str] | Image | Crop", encoder: Encoder) -> Floats:
+def read_example(example: "PathLike[str] | Image | Crop") -> "Image":
+    """The whole picture, also of a crop."""
     from clipcut.media.pictures import as_seen
 
-    given = _image_of(query) if isinstance(query, Crop) else query
+    given = _image_of(example) if isinstance(example, Crop) else example
     try:
-        image = Location(os.fspath(given)).picture().image if isinstance(given, PathLike) else as_seen(given)
+        return Location(os.fspath(given)).picture().image if isinstance(given, PathLike) else as_seen(given)
     except PictureError as error:
         raise PictureError(f"Cannot read the example image {given!s}: {error}.") from error
+
+
+def _picture_vector(query: "PathLike[str] | Image | Crop", encoder: Encoder) -> Floats:
+    image = read_example(query)
     tower = encoder.image_tower
     if isinstance(query, Crop):
         from clipcut.encoder.regions import square_around

@@ -7,11 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from clipcut.cutoff.auto.assessment import Assessment
 from clipcut.cutoff.result import Estimates, Status
 from clipcut.media.crops import Box
 from clipcut.media.locations import PLACE_FIELDS
-from clipcut.search.membership import Members, Thinning, members_of
+from clipcut.search.membership import Members, Thinning, members_of, relabelled
 from clipcut.search.scan import Scan, fields_of
 from clipcut.store.layout import Schema
 from clipcut.store.protocol import Key, RowReader
@@ -118,14 +117,11 @@ class SearchResult(Scan, Members):
 
     def recut(self, threshold: float, reason: str) -> "SearchResult":
         """The same search, cut at `threshold`, with `reason` as its cutoff's."""
-        cutoff, hits = self.cutoff, int((self.distances <= threshold).sum())
-        status = "no_match" if not hits else "unsure" if cutoff.status == "no_match" else cutoff.status
-        estimates = cutoff.estimates and Estimates()
-        if isinstance(cutoff.fit, Assessment) and not self.approximation:
-            estimates = cutoff.fit.estimates(threshold, hits)
-        moved = replace(cutoff, threshold=threshold, reason=reason, status=status, estimates=estimates)
-        scan = replace(Scan(**fields_of(self, Scan)), cutoff=moved)
-        return finish(scan, self._reader, self.labels, self, self.field_names)
+        return finish(self.cut_at(threshold, reason), self._reader, self.labels, self, self.field_names)
+
+    def relabelled(self, labels: Mapping[int, bool]) -> "SearchResult":
+        """The same cutoffs and thinning, with the rows of `labels`, by position, in or out as those say."""
+        return replace(self, **fields_of(relabelled(self, self, labels), Members)).with_fields(self.field_names)
 
     def __repr__(self) -> str:
         return f"<SearchResult {self.meaning!r}: {len(self.positions)} of {self.total} rows, {self.status}>"

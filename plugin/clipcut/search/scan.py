@@ -1,14 +1,15 @@
 """What a pass over the rows gives: each term's cutoff, and every row's distance to it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from datetime import datetime
 from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
 
-from clipcut.cutoff.result import Cutoff
+from clipcut.cutoff.auto.assessment import Assessment
+from clipcut.cutoff.result import Cutoff, Estimates
 from clipcut.media.crops import Box
 from clipcut.store.layout import Layout
 from clipcut.store.protocol import GONE, Keys
@@ -27,6 +28,8 @@ class Term:
     distances: Floats = field(repr=False)
     boxes: Floats | None = field(default=None, repr=False)
     """In a collection with regions, the box of each row's nearest one; NaN for a row that has none."""
+    examples: tuple[Any, ...] = field(default=(), repr=False)
+    """The example pictures, as they were given, of a term that consists of them."""
 
     def probabilities(self) -> Floats | None:
         if self.role == "versus":
@@ -75,6 +78,7 @@ class Scan(Scope):
     distances: Floats
     """Each row's distance to `cutoff.vector`; not finite for a row that was left out."""
     boxes: Floats | None
+    examples: tuple[Any, ...] = ()
     terms: tuple[Term, ...]
     """The further ones, beside the query."""
     scanned: int
@@ -84,7 +88,7 @@ class Scan(Scope):
 
     @property
     def all_terms(self) -> tuple[Term, ...]:
-        return (Term("query", self.prompt, self.cutoff, self.distances, self.boxes), *self.terms)
+        return (Term("query", self.prompt, self.cutoff, self.distances, self.boxes, self.examples), *self.terms)
 
     @property
     def meaning(self) -> str:
@@ -96,16 +100,28 @@ class Scan(Scope):
         return " ".join(words)
 
     @cached_property
+    def allowed(self) -> Bools:
+        """Which rows no further term rules out."""
+        allowed = np.isfinite(self.distances)
+        for term in (term for term in self.terms if term.role != "or"):
+            allowed &= (term.distances <= term.cutoff.threshold) != (term.role == "not")
+        return allowed
+
+    @cached_property
     def within_cutoffs(self) -> Bools:
         """Which rows the terms admit together."""
-        wanted, allowed = self.distances <= self.cutoff.threshold, np.isfinite(self.distances)
-        for term in self.terms:
-            inside = term.distances <= term.cutoff.threshold
-            if term.role == "or":
-                wanted |= inside
-            else:
-                allowed &= ~inside if term.role == "not" else inside
-        return wanted & allowed
+        wanted = [term.distances <= term.cutoff.threshold for term in self.all_terms if term.role in ("query", "or")]
+        return np.any(wanted, axis=0) & self.allowed
+
+    def cut_at(self, threshold: float, reason: str) -> "Scan":
+        """With the query's own cut moved to `threshold`."""
+        cutoff, hits = self.cutoff, int((self.distances <= threshold).sum())
+        status = "no_match" if not hits else "unsure" if cutoff.status == "no_match" else cutoff.status
+        estimates = cutoff.estimates and Estimates()
+        if isinstance(cutoff.fit, Assessment) and not self.approximation:
+            estimates = cutoff.fit.estimates(threshold, hits)
+        moved = replace(cutoff, threshold=threshold, reason=reason, status=status, estimates=estimates)
+        return replace(Scan(**fields_of(self, Scan)), cutoff=moved)
 
     def boxes_at(self, positions: Ints) -> list[Box | None]:
         """Each row's best region for the query or, if only an `or` term admits the row, for that."""
@@ -137,6 +153,7 @@ def scan_of(scope: Scope, keys: Keys, terms: Sequence[Term]) -> Scan:
         cutoff=query.cutoff,
         distances=query.distances,
         boxes=query.boxes,
+        examples=query.examples,
         terms=tuple(further),
         scanned=scanned,
         total=total,

@@ -14,18 +14,20 @@ from clipcut.cutoff.result import Status
 from clipcut.encoder import ModelName
 from clipcut.errors import InputError, ModelError
 from clipcut.search.passes import find_cutoffs, settle
-from clipcut.search.queries import Query, describe, is_about_parts, prepare, query_vector
+from clipcut.search.queries import Query, describe, examples_in, is_about_parts, prepare, query_vector
 from clipcut.search.regions import PicturesByRegion, adds_hits
 from clipcut.search.saved_cutoff import SavedCutoff
 from clipcut.search.scan import Role, Scan, Scope, Term, scan_of
 from clipcut.store.protocol import Regions, Rows
-from clipcut.support.arrays import Floats, unit
+from clipcut.support.arrays import Floats, one_or_more, unit
 
 _SAVED_REASONS = {
     "ok": "A saved cutoff was applied, and nothing was fitted.",
     "unsure": "A saved cutoff was applied, which was unsure when it was fitted.",
     "no_match": "A saved cutoff was applied, which was fitted where nothing matched. Search for its prompt afresh.",
 }
+
+Part = tuple[Role, Query]
 
 logger = logging.getLogger(__name__)
 
@@ -70,7 +72,7 @@ class Selection:
         """The queries share their passes over the rows."""
         return [self._scan([term]) for term in self._terms([("query", query) for query in queries], method, prefer)]
 
-    def on_regions(self, query: Query, scan: Scan) -> Scan:
+    def on_regions(self, query: Query, scan: Term) -> Term:
         """The query's `scan` or, if that left its cut to whole pictures, the one on regions."""
         method = self.by_region and not scan.cutoff.on_regions and prepare(query, "auto", self.model, self.rows.layout)
         if not method or not is_about_parts(query, method):
@@ -78,7 +80,7 @@ class Selection:
         cutoff, distances = self._cutoffs([method], [0], "balanced", on_regions=True)[0]
         return replace(scan, cutoff=cutoff, distances=distances, boxes=self.boxes(cutoff))
 
-    def combine(self, parts: Sequence[tuple[Role, Query]], method: str, prefer: str) -> Scan:
+    def combine(self, parts: Sequence[Part], method: str, prefer: str) -> Scan:
         """The first part is the query itself."""
         terms = self._terms([part for part in parts if part[0] != "versus"], method, prefer)
         for rival in (query for role, query in parts if role == "versus"):
@@ -102,7 +104,7 @@ class Selection:
     def _scan(self, terms: Sequence[Term]) -> Scan:
         return scan_of(self.scope, self.rows.keys, terms)
 
-    def _terms(self, parts: Sequence[tuple[Role, Query]], method: str, prefer: str) -> list[Term]:
+    def _terms(self, parts: Sequence[Part], method: str, prefer: str) -> list[Term]:
         check_method(method, prefer)
         methods = [prepare(query, method, self.model, self.rows.layout) for _, query in parts]
         about_parts = [at for at, (_, query) in enumerate(parts) if is_about_parts(query, methods[at])]
@@ -115,7 +117,7 @@ class Selection:
             fits = [found[at] for found in (by_region, by_picture) if at in found]
             hits = [distances <= cutoff.threshold for cutoff, distances in fits]
             cutoff, distances = fits[0] if len(fits) == 1 or adds_hits(*hits) else fits[1]
-            terms.append(Term(role, describe(query), cutoff, distances, self.boxes(fits[0][0])))
+            terms.append(Term(role, describe(query), cutoff, distances, self.boxes(fits[0][0]), examples_in(query)))
         return terms
 
     def _cutoffs(
@@ -146,6 +148,13 @@ class Selection:
             distances, boxes = settle(source, cutoff, source.distances(cutoff.vector[None])[0]), self.boxes(cutoff)
         status = _status_when_applied(cutoff.status, has_hits=bool((distances <= cutoff.threshold).any()))
         return Term(role, prompt, replace(cutoff, status=status), distances, boxes)
+
+
+def further_parts(
+    and_: Sequence[Query], or_: Sequence[Query], not_: Sequence[Query], versus: Sequence[Query]
+) -> list[Part]:
+    by_role: dict[Role, Sequence[Query]] = {"or": or_, "and": and_, "not": not_, "versus": versus}
+    return [(role, each) for role, given in by_role.items() for each in one_or_more(given)]
 
 
 def _status_when_applied(fitted: Status, has_hits: bool) -> Status:

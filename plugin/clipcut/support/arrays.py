@@ -20,3 +20,8 @@ def unit(vectors: Floats) -> Floats:
 
 def sigmoid(log_odds: Floats) -> Floats:
     return 0.5 + 0.5 * np.tanh(log_odds / 2)
+
+
+def one_or_more(given: Any) -> tuple[Any, ...]:
+    """Only a list or a tuple holds several, since an array is one vector."""
+    return tuple(given) if isinstance(given, list | tuple) else () if given is None else (given,)

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 from threading import Thread
 from typing import TYPE_CHECKING, Annotated
+from urllib.parse import urlencode
 
 import typer
 
@@ -29,29 +30,39 @@ AnswersFile = Annotated[
 
 
 def review(
-    prompt: Prompt,
+    prompt: Annotated[str | None, typer.Argument(help="What to look for. Without it, type one in the page.")] = None,
     filter: options.Filter = "",
-    port: Annotated[int, typer.Option(min=0, max=65_535, help="The port on 127.0.0.1.", show_default="a free one")] = 0,
+    port: Annotated[
+        int | None, typer.Option(min=0, max=65_535, help="The port on 127.0.0.1.", show_default="the collection's own")
+    ] = None,
     browser: Annotated[bool, typer.Option(help="Open the page in a browser.")] = True,
     *,
+    further: options.FurtherTerms,
     source: options.SearchedCollection,
 ) -> None:
     """Open a local page to see, correct, certify and export a search.
 
     Example: clipcut review fog
     """
-    from clipcut.review.app import create_app, listen, serve
-    from clipcut.review.session import Session
+    from clipcut.review.app import Review, create_app
+    from clipcut.review.serving import listen, server_of
+    from clipcut.review.views import Question
 
-    searcher = source.open()
-    with listen(port) as listener:
-        session = Session(searcher.select(filter), prompt)
-        terminal.warn_if_gone(session.result)
-        app, address = create_app(searcher, session), f"http://127.0.0.1:{listener.getsockname()[1]}/"
+    if prompt is None and any(vars(further).values()):
+        raise InputError("Further terms need a PROMPT.")
+    reviewed = Review(source.open())
+    if prompt is not None:  # so that a mistake shows here
+        terms = {name: tuple(given or ()) for name, given in vars(further).items()}
+        terminal.warn_if_gone(reviewed.open_ahead(Question(prompt, "", filter=filter, **terms)))
+    asked = {"prompt": prompt, **{name.rstrip("_"): terms for name, terms in vars(further).items()}, "filter": filter}
+    view = urlencode({name: value for name, value in asked.items() if value}, doseq=True, errors="replace")
+    with listen(port, reviewed.place) as listener:
+        app = create_app(reviewed)
+        address = f"http://127.0.0.1:{listener.getsockname()[1]}/{'#' * bool(view)}{view}"
         terminal.say(f"Reviewing at {address} (Ctrl-C stops it; labels are saved as you give them)")
         if browser:  # in a thread, since a terminal browser would wait for the page before it is served
             Thread(target=webbrowser.open, args=[address], daemon=True).start()
-        serve(app, listener)
+        server_of(app).run([listener])
 
 
 def refine(
@@ -60,6 +71,7 @@ def refine(
     answers: AnswersFile = None,
     filter: options.Filter = "",
     *,
+    further: options.FurtherTerms,
     source: options.SearchedCollection,
 ) -> None:
     """Answer yes or no for the most informative pictures. `search --refined` then uses the saved answers.
@@ -68,8 +80,9 @@ def refine(
     """
     from clipcut.labels.refinement import Refinement
     from clipcut.output.formats import summary
+    from clipcut.search.selection import further_parts
 
-    refinement = Refinement(source.open().select(filter), prompt)
+    refinement = Refinement(source.open().select(filter), [("query", prompt), *further_parts(**vars(further))])
     refinement.ask(_labeller(refinement.result(), answers), budget)
     print(printable(summary(refinement.result())))
 
@@ -83,6 +96,7 @@ def certify(
     answers: AnswersFile = None,
     filter: options.Filter = "",
     *,
+    further: options.FurtherTerms,
     thinning: options.Thinning,
     files: ResultFiles,
     source: options.SearchedCollection,
@@ -96,7 +110,7 @@ def certify(
     searcher = source.open()
     find: Callable[..., SearchResult] = searcher.search if cutoff else searcher.refine
     query = clipcut.SavedCutoff.load(cutoff) if cutoff else prompt
-    result = find(query, filter=filter, **thinning.arguments())
+    result = find(query, filter=filter, **vars(further), **thinning.arguments())
     certificate = searcher.certify(
         result, label=_labeller(result, answers), budget=budget, confidence=confidence, min_precision=min_precision
     )
@@ -110,11 +124,11 @@ def _labeller(result: "SearchResult", answers: Path | None) -> "Labeller":
     import numpy as np
 
     from clipcut.evaluation.labels import read_labels
-    from clipcut.output.view import cards
+    from clipcut.output.view import card_of, picture_fields
     from clipcut.support.text import normalised
 
     def ask(key: "Key") -> bool | None:
-        (card,) = cards(result, np.flatnonzero(result.keys == key))
+        card = card_of(key, *picture_fields(result, np.flatnonzero(result.keys == key)))
         question = printable(f"{card['name']} shows {result.meaning!r}? y, n, or ? if unclear")
         while (reply := typer.prompt(question, err=True).strip().lower()) not in ("y", "yes", "n", "no", "?"):
             pass
@@ -123,7 +137,20 @@ def _labeller(result: "SearchResult", answers: Path | None) -> "Labeller":
     if not answers:
         terminal.warn_if_gone(result)
         return ask
-    known, wanted = read_labels(answers, result).by_id, normalised(result.meaning)
-    if not any(wanted in labels for labels in known.values()):
-        raise InputError(f"No row of {answers} has the label {wanted!r}.")
-    return lambda key: wanted in known[key] if key in known else None
+    known = read_labels(answers, result).by_id
+    terms = [(term.role, normalised(term.prompt or "")) for term in result.all_terms if term.role != "versus"]
+    present = set[str]().union(*known.values())
+    if normalised(result.meaning) in present:  # the file labels the query as a whole
+        terms = [("query", normalised(result.meaning))]
+    if missing := [name for _, name in terms if name not in present]:
+        raise InputError(f"No row of {answers} has the label {missing[0]!r}.")
+
+    def look_up(key: "Key") -> bool | None:
+        if key not in known:
+            return None
+        is_wanted = any(name in known[key] for role, name in terms if role in ("query", "or"))
+        return is_wanted and all(
+            (name in known[key]) == (role == "and") for role, name in terms if role in ("and", "not")
+        )
+
+    return look_up

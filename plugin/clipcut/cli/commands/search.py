@@ -19,10 +19,6 @@ if TYPE_CHECKING:
 Format = Literal["table", "paths", "json", "csv", "parquet"]
 
 
-def _term(name: str, help: str) -> Any:
-    return typer.Option(name, metavar="PROMPT", help=help, rich_help_panel="Further terms, each repeatable")
-
-
 def search(
     prompt: Annotated[str | None, typer.Argument(help="What to look for.")] = None,
     image: Annotated[list[Path] | None, typer.Option(help="Look for pictures like this one. Can be repeated.")] = None,
@@ -31,10 +27,6 @@ def search(
         typer.Option(metavar="X0,Y0,X1,Y1", help="Look for the object in this part of each --image, as fractions."),
     ] = None,
     cutoff: options.CutoffFile = None,
-    and_: Annotated[list[str] | None, _term("--and", "Hits must match this too.")] = None,
-    or_: Annotated[list[str] | None, _term("--or", "Hits may match this instead of the prompt.")] = None,
-    not_: Annotated[list[str] | None, _term("--not", "Hits must not match this.")] = None,
-    versus: Annotated[list[str] | None, _term("--versus", "Hits must be nearer to the prompt than to this.")] = None,
     method: Annotated[Literal["auto", "paper"], typer.Option(help="How to find the threshold.")] = "auto",
     prefer: Annotated[
         Literal["precision", "balanced", "recall"], typer.Option(help="Fewer wrong hits, or fewer missed ones.")
@@ -57,6 +49,7 @@ def search(
     null: Annotated[bool, typer.Option("--null", help="End each path with NUL, for xargs -0.")] = False,
     output: Annotated[Path | None, typer.Option(help="Write the hits to this file, and a manifest beside it.")] = None,
     *,
+    further: options.FurtherTerms,
     thinning: options.Thinning,
     files: ResultFiles,
     source: options.SearchedCollection,
@@ -75,7 +68,7 @@ def search(
     pictures = _examples(image or [], box or [])
     query: Any = clipcut.SavedCutoff.load(cutoff) if cutoff else pictures if prompt is None else prompt
     examples = [pictures] if pictures and prompt is not None else []
-    terms: dict[str, Any] = {"and_": [*(and_ or ()), *examples], "or_": or_, "not_": not_, "versus": versus}
+    terms: dict[str, Any] = vars(further) | {"and_": [*(further.and_ or ()), *examples]}
     searcher = source.open()
     shared: dict[str, Any] = {
         "filter": filter,
@@ -86,14 +79,14 @@ def search(
     }
     if not refined:
         result = searcher.search(query, method=method, prefer=prefer, approximate=approximate, **terms, **shared)
-    elif cutoff or approximate or any(terms.values()) or (method, prefer) != ("auto", "balanced"):
-        raise InputError("--refined takes one prompt, with no further term, --cutoff, --method or --prefer.")
+    elif cutoff or approximate or (method, prefer) != ("auto", "balanced"):
+        raise InputError("--refined fits its own cut, so it takes no --cutoff, --approximate, --method or --prefer.")
     else:
-        result = with_saved_labels(searcher, query, **shared)
+        result = with_saved_labels(searcher, query, **terms, **shared)
     files.write(result)
     terminal.warn_if_gone(result)
     _write_hits(result, chosen_format, null, output)
-    for advice in [] if cutoff else next_steps(result, is_prompt=prompt is not None and not result.terms):
+    for advice in [] if cutoff else next_steps(result, is_prompt=prompt is not None):
         terminal.say(advice)
 
 
@@ -106,7 +99,7 @@ def _examples(images: list[Path], boxes: list[str]) -> list[Any]:
 
 def with_saved_labels(searcher: "clipcut.Searcher", query: Any, **options: Any) -> "SearchResult":
     if not (result := searcher.refine(query, **options)).labels:
-        raise InputError(f"No labels are saved for {result.prompt!r}. Give some with `clipcut review`.")
+        raise InputError(f"No labels are saved for {result.meaning!r}. Give some with `clipcut review`.")
     return result
 
 

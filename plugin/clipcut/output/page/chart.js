@@ -1,30 +1,15 @@
 // The histogram, the fitted curves and the cut.
-const $ = (id) => document.getElementById(id);
 const CURVE_COLOURS = { matches: "var(--hit)", "the rest": "var(--soft)", mixture: "var(--ink)" };
 const OTHER_COLOURS = ["var(--ink)", "var(--hit)", "var(--soft)", "var(--doubt)"];
-const CHART = { top: 26, bottom: 180, bars: 100 };
-
-function shape(tag, attributes, text = "") {
-  const node = document.createElementNS("http://www.w3.org/2000/svg", tag);
-  for (const [name, value] of Object.entries(attributes)) node.setAttribute(name, value);
-  node.textContent = text;
-  return node;
-}
+const CHART = { top: 26, bottom: 130, bars: 100 };
+let redrawChart;
 
 function shareOfRange({ range: [low, high] }, distance) {
   return Math.min(1, Math.max(0, (distance - low) / (high - low)));
 }
 
-function rowsWithin(state, threshold) {
-  return state.within[Math.round(shareOfRange(state, threshold) * (state.within.length - 1))];
-}
-
-function thresholdAt({ range: [low, high] }, event) {
-  const box = $("chart").getBoundingClientRect();
-  return low + (high - low) * Math.min(1, Math.max(0, (event.clientX - box.left) / box.width));
-}
-
 function drawChart(state, threshold) {
+  redrawChart = () => drawChart(state, threshold);
   const { top, bottom, bars } = CHART, width = $("chart").clientWidth, [low, high] = state.range;
   const steps = (state.within.length - 1) / bars;
   const counts = Array.from({ length: bars }, (_, bar) => state.within[(bar + 1) * steps] - state.within[bar * steps]);
@@ -33,13 +18,13 @@ function drawChart(state, threshold) {
   const y = (rows) => bottom - (bottom - top) * Math.sqrt(Math.min(1.2, Math.max(0, rows) / tallest));
   const x = shareOfRange(state, threshold) * width, barWidth = width / bars;
   const parts = counts.map((rows, bar) => shape("rect", {
-    x: bar * barWidth, y: y(rows), width: Math.max(1, barWidth - 1), height: bottom - y(rows),
+    x: bar * barWidth, y: y(rows), width: Math.max(1, barWidth - 0.5), height: bottom - y(rows),
     class: (bar + 0.5) * barWidth <= x ? "in" : "",
   }));
   $("legend").replaceChildren();
   Object.entries(state.curves).forEach(([name, rows], number) => {
     const line = shape("polyline", { points: rows.map((each, at) => `${at * width / (rows.length - 1)},${y(each)}`).join(" ") });
-    const key = Object.assign(document.createElement("span"), { textContent: `— ${name}` });
+    const key = element("span", {}, `— ${name}`);
     line.style.stroke = key.style.color = CURVE_COLOURS[name] ?? OTHER_COLOURS[number];
     parts.push(line);
     $("legend").append(key);
@@ -56,3 +41,5 @@ function drawChart(state, threshold) {
   $("chart").replaceChildren(...parts, cut);
   $("chart").setAttribute("aria-valuenow", threshold);
 }
+
+new ResizeObserver(() => redrawChart?.()).observe($("histogram"));
