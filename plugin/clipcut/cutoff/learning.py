@@ -149,13 +149,20 @@ def _spaced(positions: Ints, spacing: Callable[[int, int, int], Floats]) -> list
 
 def _weights_without_mistakes(features: Floats, offsets: Floats, evidence: _Evidence) -> Floats:
     """A fit can bend to any one label. So it is made again, with less weight on each that all the others contradict."""
-    basis = np.linalg.qr(features.T)[0]  # the weights lie in the span of the rows, which is small while labels are few
+    basis = _span_of(features)  # the weights lie in it, and it is small while labels are few
     reduced = features @ basis
     _, left_out_log_odds = _logistic_fit(reduced, offsets, evidence.targets, evidence.weights)
     support, prior_support = (2 * evidence.targets - 1) * np.array([left_out_log_odds, offsets])
     support += np.maximum(support, prior_support / 2).clip(max=0)  # less still where the prior is against it too
     credit = np.where(evidence.is_label, sigmoid(2 * (support + _DOUBTED_LOG_ODDS)), 1)
     return basis @ _logistic_fit(reduced, offsets, evidence.targets, credit * evidence.weights)[0]
+
+
+def _span_of(rows: Floats) -> Floats:
+    """Orthonormal columns. QR would do, but is ten times as slow while an ingest keeps the cores busy."""
+    if len(rows) >= rows.shape[1]:
+        return np.eye(rows.shape[1])
+    return rows.T @ np.linalg.inv(np.linalg.cholesky(rows @ rows.T + 1e-8 * np.eye(len(rows)))).T
 
 
 def _logistic_fit(features: Floats, offsets: Floats, targets: Floats, counts: Floats) -> tuple[Floats, Floats]:
