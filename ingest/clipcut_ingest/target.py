@@ -12,7 +12,7 @@ import numpy as np
 from clipcut.defaults import DEFAULT_MODEL
 from clipcut.encoder import ModelName, parse_model
 from clipcut.errors import MissingError
-from clipcut.labels.saved import follow_new_ids
+from clipcut.labels.book import follow_new_ids
 from clipcut.store.connection import Client, connected, embedded_path
 from clipcut.store.layout import DIGEST_FIELD, PREPROCESSING_PROPERTY, Schema, check_regions, regions_name
 from clipcut.store.lite.store import EmbeddedStore

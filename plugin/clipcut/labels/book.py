@@ -3,7 +3,7 @@
 import os
 import re
 import sqlite3
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -11,6 +11,7 @@ from typing import NamedTuple
 from platformdirs import user_data_path
 
 from clipcut.errors import ClipcutError, first_line
+from clipcut.store.lite.files import database_of
 from clipcut.store.protocol import Key
 from clipcut.support.text import storable
 
@@ -132,3 +133,9 @@ def _upgrade(book: sqlite3.Connection, path: Path) -> None:
 
 def _version(book: sqlite3.Connection) -> int:
     return book.execute("PRAGMA user_version").fetchone()[0]
+
+
+def follow_new_ids(place: str, new_keys: Mapping[Key, Key]) -> None:
+    """For rows whose ids change. The entries under the old ids stay, for any other collection that has those."""
+    book = LabelBook(database_of(place))
+    book.add([entry._replace(row=new_keys[entry.row]) for entry in book.read() if entry.row in new_keys])

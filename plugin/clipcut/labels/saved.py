@@ -169,12 +169,6 @@ class SavedLabels:
         return sorted([*entries, *found], key=lambda entry: entry.given_ns)
 
 
-def follow_new_ids(place: str, new_keys: Mapping[Key, Key]) -> None:
-    """For rows whose ids change. The entries under the old ids stay, for any other collection that has those."""
-    book = LabelBook(database_of(place))
-    book.add([entry._replace(row=new_keys[entry.row]) for entry in book.read() if entry.row in new_keys])
-
-
 def fingerprints(rows: RowReader, positions: Sequence[int]) -> list[Fingerprint]:
     schema, found = rows.layout.schema, list[Fingerprint]()
     names = field_names(schema, None) + (["size", "mtime_ns", DIGEST_FIELD] if schema.model else [])
