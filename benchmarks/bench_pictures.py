@@ -18,6 +18,8 @@ import clipcut
 import inputs
 from clipcut.defaults import DEFAULT_MODEL, FAST_MODEL
 from clipcut.encoder import encoder_for, parse_model
+from clipcut.encoder.devices import device_for
+from clipcut.encoder.placement import placement
 from harness import CLIPCUT, HERE, SCRATCH, SERVER, call, command, new_path, process, wanted
 
 SIZES = {"tiny": ((64, 48), 1000), "720p": ((1280, 720), 1000), "4K": ((3840, 2160), 200)}
@@ -31,6 +33,9 @@ TINY_MODEL = {
 def pictures(name, folder, model):
     @cache
     def peer():
+        if device_for(placement()).type == "cuda":
+            whole, _, work = process(sys.executable, HERE / "plain_gpu_ingest.py", model, folder, "peer.npy")
+            return whole, float(work)
         script, exported = (sys.executable, HERE / "plain_ingest.py", model), SCRATCH / f"{model.split('/')[0]}.onnx"
         if not exported.exists():
             process(*script, exported)
@@ -48,7 +53,7 @@ def pictures(name, folder, model):
         rows, exact = searcher.select().rows, np.load("peer.npy")
         order = np.argsort([row["path"] for row in rows.fields(np.arange(len(files)), ["path"])])
         cosines = np.vecdot(rows.vectors(order), exact) / np.linalg.norm(exact, axis=1)
-        print(f"{place} cosine to the peer's float32 vectors: mean {cosines.mean():.4f}, lowest {cosines.min():.4f}")
+        print(f"{place} cosine to the peer's vectors: mean {cosines.mean():.4f}, lowest {cosines.min():.4f}")
         command(f"{place} search, new prompt", "search", f"fog {new_path().name}", "--uri", database)
         call(f"{place} search(), by image", lambda: searcher.search(files[0]), repeat=True)
         call(f"{place} save_report()", lambda: clipcut.save_report(searcher.search("fog"), "report.html"))

@@ -39,7 +39,7 @@ def fill(uri, rows):
     with connected(str(uri), "", create=True) as client:
         writers = [Writer(client, name) for name in (NAME, f"{NAME}_plain")]
         for writer in writers:
-            writer.create(real.shape[-1], DEFAULT_MODEL, DEFAULT_MODEL, {})
+            writer.create(real.shape[-1], parse_model(DEFAULT_MODEL), {})
         regions = writers[0].for_regions(DEFAULT_MODEL)
         for start in range(0, rows, _BLOCK_ROWS):
             first, second = real[random.integers(len(real), size=(2, _BLOCK_ROWS))]

@@ -6,8 +6,9 @@ COPY plugin /src/plugin
 COPY ingest /src/ingest
 RUN pip install --no-cache-dir /src \
     && useradd --create-home --uid 10001 clipcut \
-    && install -d -o clipcut /home/clipcut/.cache
+    && install -d -o clipcut /home/clipcut/.cache /home/clipcut/data
 
+ENV CLIPCUT_DATA_DIR=/home/clipcut/data
 USER 10001
 WORKDIR /home/clipcut
 ENTRYPOINT ["clipcut"]

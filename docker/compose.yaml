@@ -51,11 +51,13 @@ services:
     volumes:
       - ${PHOTOS:-./photos}:/photos:ro
       - cache:/home/clipcut/.cache
+      - labels:/home/clipcut/data
     depends_on:
       milvus: { condition: service_healthy }
 
 volumes:
   cache:
   etcd:
+  labels:
   milvus:
   minio:

@@ -24,7 +24,9 @@ def pytest_collection_modifyitems(items):
 @pytest.fixture(scope="session", autouse=True)
 def private_environment(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
-        for name in [name for name in os.environ if name.startswith("CLIPCUT_") and name != "CLIPCUT_TEST_URI"]:
+        for name in [
+            name for name in os.environ if name.startswith("CLIPCUT_") and not name.startswith("CLIPCUT_TEST_")
+        ]:
             patch.delenv(name)
         patch.setenv("CLIPCUT_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
         patch.setenv("CLIPCUT_DATA_DIR", str(tmp_path_factory.mktemp("data")))

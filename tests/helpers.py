@@ -65,7 +65,9 @@ def f1(ids, truth):
     return 2 * truth[ids].sum() / (len(ids) + truth.sum())
 
 
-def make_collection(client, name, vectors, keys=None, *, metric="COSINE", index="FLAT", half=False, flush=True):
+def make_collection(
+    client, name, vectors, keys=None, *, metric="COSINE", index="FLAT", parameters=None, half=False, flush=True
+):
     """A collection as someone else might make it. Row `n` has the field `n`, and lies in partition even or odd."""
     from pymilvus import DataType
 
@@ -89,8 +91,8 @@ def make_collection(client, name, vectors, keys=None, *, metric="COSINE", index=
         client.flush(name)
     if index:
         indexes = client.prepare_index_params()
-        parameters = {"HNSW": {"M": 8, "efConstruction": 16}}.get(index, {"nlist": 64} if "IVF" in index else {})
-        indexes.add_index("emb", index_type=index, metric_type=metric, params=parameters)
+        usual = {"HNSW": {"M": 8, "efConstruction": 16}}.get(index, {"nlist": 64} if "IVF" in index else {})
+        indexes.add_index("emb", index_type=index, metric_type=metric, params=usual | (parameters or {}))
         client.create_index(name, indexes)
         client.load_collection(name)
 
@@ -101,7 +103,9 @@ def assert_complete(result, vectors, keys=None, tolerance=2e-6):
     expected = dict(zip(keys, cosine_distances(vectors, result.cutoff.vector), strict=True))
     assert sorted(result.keys.tolist()) == sorted(keys)
     assert result.total == len(keys)
-    np.testing.assert_allclose(result.distances, [expected[key] for key in result.keys.tolist()], atol=tolerance)
+    np.testing.assert_allclose(
+        result.distances, [expected[key] for key in result.keys.tolist()], atol=tolerance + result._reader.score_error
+    )
     assert sorted(result.ids) == sorted(key for key in keys if expected[key] <= result.cutoff.threshold)
     assert result.ids
 

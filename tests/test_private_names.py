@@ -24,11 +24,11 @@ NAMES = {
         "pymilvus.client.ts_utils:construct_guarantee_ts",
         "pymilvus.client.utils:check_status",
         "pymilvus.decorators:retry_on_rpc_failure",
-        "pymilvus.grpc_gen.milvus_pb2:UpsertRequest",
         "pymilvus:MilvusClient._generate_call_context",
         "pymilvus:MilvusClient._get_connection",
     ],
     "milvus-lite": [
+        "milvus_lite.index.factory",
         "milvus_lite.schema.types:CollectionSchema",
         "milvus_lite.search.filter:compile_filter",
         "milvus_lite.search.filter:evaluate_mask",
@@ -37,6 +37,7 @@ NAMES = {
         "milvus_lite.storage.wal:WAL.recover",
     ],
     "open_clip_torch": [
+        "open_clip.transform:PreprocessCfg",
         "open_clip.transform:image_transform_v2",
         "open_clip.transformer:QuickGELU",
         "open_clip.transformer:ResidualAttentionBlock",

@@ -10,6 +10,7 @@ import pytest
 
 from clipcut import SavedCutoff, Searcher, export_labels, ingest_images
 from clipcut.defaults import DEFAULT_MODEL
+from clipcut.encoder import parse_model
 from clipcut.errors import ClipcutError, InputError
 from clipcut.reliability import read_predictions
 from clipcut.reliability.inputs.images import originals_of
@@ -60,7 +61,7 @@ def test_labels_1_count_under_another_model(samples, is_dropped):
     if is_dropped:
         run("drop", "--yes", "--uri", database)
     with connected(str(database), "") as client:
-        (writer := Writer(client, "better")).create(768, DEFAULT_MODEL, DEFAULT_MODEL, {})
+        (writer := Writer(client, "better")).create(768, parse_model(DEFAULT_MODEL), {})
         writer.put([row | {"vector": vector} for row, vector in zip(rows, vectors, strict=True)])
     assert export_labels(Searcher.open(database, "better"), samples / "labels.csv") == 8
     assert (samples / "labels.csv").read_text().count(",false\n") == 8  # none is set aside

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, BinaryIO
 import numpy as np
 
 from clipcut.encoder import Encoder
+from clipcut.encoder.names import HubFile
 from clipcut.errors import PictureError
 from clipcut.media import archives
 from clipcut.media.files import digest_of, open_source
@@ -55,6 +56,10 @@ class Embedder:
     @property
     def preprocessing(self) -> dict[str, Any]:
         return self._tower.preprocessing if self._tower else {}
+
+    @property
+    def hub_file(self) -> HubFile | None:
+        return self._tower.hub_file if self._tower else None
 
     def run(self, jobs: Iterable[Job]) -> Generator[Item, None, None]:
         items = (item for job in jobs for item in self._items(job))

@@ -32,19 +32,35 @@ def follow_move(old: str, listing: Listing, target: Target) -> int:
             f"Of {len(arrived):,} rows under {move.old}, {sum(arrived):,} have their file under {move.new}. "
             "Check both paths; `clipcut search` shows the stored ones."
         )
+    _follow(move, len(arrived), target)
+    return len(arrived)
+
+
+def follow_spellings(listing: Listing, target: Target) -> int:
+    """Move the rows that lie under a folder's name as it was typed, and not as the disk spells it."""
+    moved = 0
+    for typed, spelt in listing.respelled.items():
+        move = _Move(typed, spelt, listing)
+        if rows := sum(move.concerns(row) for each in under(typed) for row in target.known(each, ["path", "row"])):
+            _follow(move, rows, target)
+            target.reopen()
+            moved += rows
+    return moved
+
+
+def _follow(move: "_Move", rows: int, target: Target) -> None:
     # A file's last row goes last, since it marks the file as complete.
     filters = [f"({each}) and parts {sign} 0" for sign in ("==", ">") for each in under(move.old)]
     names = ["file_id", "parts"]
     ingested = [row for each in under(move.new) for row in target.known(each, names)]
     begun, complete = {row["file_id"] for row in ingested}, {row["file_id"] for row in ingested if row["parts"]}
-    with progress.step("Following the move", len(arrived)) as advance:
+    with progress.step("Following the move", rows) as advance:
         for page in (page for each in filters for page in target.pages(each)):
             if renamed := {row["id"]: move.renamed(row) for row in page if move.concerns(row)}:
                 target.move_labels({key: row["id"] for key, row in renamed.items()})
                 _store_moved(renamed, begun, complete, target)
                 target.delete(list(renamed))
                 advance(len(renamed))
-    return len(arrived)
 
 
 def _store_moved(rows: dict[int, Row], begun: set[int], complete: set[int], target: Target) -> None:

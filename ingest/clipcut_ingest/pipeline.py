@@ -11,6 +11,7 @@ from typing import Any
 
 from clipcut.defaults import DEFAULT_MODEL, FAST_MODEL
 from clipcut.encoder import encoder_for
+from clipcut.encoder.placement import placement
 from clipcut.errors import InputError, ModelError
 from clipcut.media.sources import File, Listing, list_sources
 from clipcut.store.connection import Client
@@ -21,7 +22,7 @@ from clipcut.support.paths import to_stored
 from clipcut_ingest.changes import Comparison, Decoding, Job, compare
 from clipcut_ingest.embedding import Embedder
 from clipcut_ingest.metadata import Metadata
-from clipcut_ingest.moves import follow_move
+from clipcut_ingest.moves import follow_move, follow_spellings
 from clipcut_ingest.pruning import Confirm, Pruning, check_prunable
 from clipcut_ingest.recorder import Recorder
 from clipcut_ingest.target import Target
@@ -68,6 +69,7 @@ def ingest_images(
     token: str = "",
     model: str | None = None,
     regions: bool = False,
+    device: str | None = None,
     fps: float | None = None,
     bit_depth: int | None = None,
     metadata: Source | None = None,
@@ -87,6 +89,7 @@ def ingest_images(
         listed: Further paths, of which a missing one is only skipped.
         model: By default the collection's or, for a new one, the default model.
         regions: Also store vectors for parts of each picture. A collection that has them keeps getting them.
+        device: cpu, cuda, cuda:N or mps. By default CLIPCUT_DEVICE, or else a GPU that works, chosen by the shard.
         fps, bit_depth: The frames to take from a second of video, and the bits in use in 16-bit pictures.
         metadata, constants, types: A table to join by path, fields for every row, and some fields' types.
         shard: Take only part i of n of the files.
@@ -99,6 +102,7 @@ def ingest_images(
         ModelError, StoreError: The model cannot be loaded or is not the collection's; or Milvus failed.
     """
     _check_options(fps, bit_depth, shard)
+    where = placement(device, shard[0])
     listing = list_sources([sources] if isinstance(sources, str | os.PathLike) else sources, listed)
     if prune:
         check_prunable(listing)
@@ -114,11 +118,15 @@ def ingest_images(
         )
         if moved := follow_move(os.fspath(moved_from), listing, target) if moved_from else 0:
             target.reopen()
+        moved += follow_spellings(listing, target)
         files = [file for file in listing.files.values() if file.id % shard[1] == shard[0]]
         asking = confirm if callable(confirm) else lambda folder, rows: confirm
         pruning = Pruning(listing, target, asking) if prune else None
         decoding = Decoding(fps, bit_depth, target.lacks_regions if regions or target.has_regions else None)
-        counts = _store(files, listing, vector_files, target, extra, decoding)
+        embedder = Embedder(
+            encoder_for(target.model, where), target.picture_side, bit_depth, bool(decoding.lacks_regions)
+        )
+        counts = _store(files, listing, vector_files, target, extra, decoding, embedder)
         pruned, spared = (pruning.run(), pruning.spared) if pruning else (0, {})
     return IngestReport(*counts, pruned, listing.skipped, listing.ignored, extra.unmatched, moved, spared)
 
@@ -130,11 +138,9 @@ def _store(
     target: Target,
     extra: Metadata,
     decoding: Decoding,
+    embedder: Embedder,
 ) -> tuple[int, int, int]:
     """Returns the rows stored, the files unchanged, and the rows whose metadata was updated."""
-    embedder = Embedder(
-        encoder_for(target.model), target.picture_side, decoding.bit_depth, bool(decoding.lacks_regions)
-    )
     recorder, unchanged, updated = Recorder(target, extra, embedder, listing.skipped), 0, 0
 
     def units(file: File) -> int:

@@ -91,5 +91,6 @@ class Recorder:
         rows, self._waiting = list(self._waiting.values()), {}
         regions, self._waiting_regions = list(self._waiting_regions.values()), {}
         if rows:
-            self._under_way = self._writer.submit(self._target.put, rows, regions, self._embedder.preprocessing)
+            made_with = (self._embedder.preprocessing, self._embedder.hub_file)
+            self._under_way = self._writer.submit(self._target.put, rows, regions, *made_with)
         self._written_at = time.monotonic()

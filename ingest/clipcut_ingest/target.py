@@ -4,6 +4,7 @@ import json
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -11,12 +12,13 @@ import numpy as np
 
 from clipcut.defaults import DEFAULT_MODEL
 from clipcut.encoder import ModelName, parse_model
-from clipcut.errors import MissingError
+from clipcut.encoder.names import HubFile
+from clipcut.errors import MissingError, ModelError
 from clipcut.labels.book import follow_new_ids
 from clipcut.store.connection import Client, connected, embedded_path
 from clipcut.store.layout import DIGEST_FIELD, PREPROCESSING_PROPERTY, Schema, check_regions, regions_name
 from clipcut.store.lite.store import EmbeddedStore
-from clipcut.store.models import model_for
+from clipcut.store.models import hub_file_of, model_for
 from clipcut.store.opening import store_at, store_of_client
 from clipcut.store.protocol import Key, Store
 from clipcut.store.server.store import LiveStore
@@ -110,12 +112,17 @@ class Target:
             count += len(changed)
         return count
 
-    def put(self, rows: Sequence[Row], regions: Sequence[Row], preprocessing: Mapping[str, Any]) -> None:
+    def put(
+        self, rows: Sequence[Row], regions: Sequence[Row], preprocessing: Mapping[str, Any], weights: HubFile | None
+    ) -> None:
         if not self.schema:
-            self.schema = self.writer.create(
-                len(rows[0]["vector"]), str(self.model), self.model.identity, preprocessing
-            )
+            self.schema = self.writer.create(len(rows[0]["vector"]), replace(self.model, pinned=weights), preprocessing)
             model_for(self.schema, str(self.model))  # another process may have won the race, with another model
+        if weights and (recorded := hub_file_of(self.schema)) and recorded.sha256 != weights.sha256:
+            raise ModelError(
+                f"Collection {self._name!r} holds vectors of revision {recorded.revision[:12]} of {self.model}, and "
+                "this ingest loaded another. Run it again, and it will load that one."
+            )
         if regions:  # first, so that no picture is ever without them
             self.region_writer.put(regions)
         self.writer.put(rows)

@@ -57,7 +57,7 @@ def test_info_and_drop(database):
 
 def test_doctor_checks_everything(database):
     report = run("doctor").stdout
-    assert all(word in report for word in ("pymilvus", "collections: 1", "prompts in float32", "dimension 512"))
+    assert all(word in report for word in ("pymilvus", "80 rows", "prompts in float32", "dimension 512"))
 
 
 def test_a_search_never_creates_a_database(tmp_path):

@@ -13,6 +13,7 @@ from clipcut.demo.scenes import WEATHERS, draw_scene
 from clipcut.encoder import encoder_for, parse_model
 from clipcut.encoder.image_tower import ImageTower
 from clipcut.encoder.loading import load_tokenizer
+from clipcut.encoder.placement import placement
 from clipcut.encoder.words import vocabulary_texts
 
 pytestmark = pytest.mark.slow
@@ -67,7 +68,7 @@ def test_image_vectors_are_close_to_open_clips_float32(encoder, reference, in_fl
     sizes = [(480, 320), (1280, 720), (201, 333), (224, 224), (1000, 100)]
     images = [draw_scene(weather, 0).resize(size) for weather, size in zip(WEATHERS, sizes, strict=True)]
     expected = model.encode_image(torch.stack([transform(image) for image in images]), normalize=True).numpy()
-    tower = ImageTower(encoder.name)
+    tower = ImageTower(encoder.name, placement())
     assert np.vecdot(tower.encode([tower.prepare(image) for image in images]), expected).min() > 0.998
 
 

@@ -44,7 +44,7 @@ def vector_of(rgb, dimension):
 class ColourTower:
     batch_size, on_one_core, random = 4, staticmethod(lambda work: work), np.random.default_rng(0)
 
-    attention_pool = None
+    attention_pool = hub_file = None
 
     def __init__(self, encoder):
         self.preprocessing, self.dimension = {"size": 224}, encoder.name.dimension

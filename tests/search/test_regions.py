@@ -115,7 +115,7 @@ def fill(client, name, count=600, without=20, seed=0):
     vectors = common + random.normal(size=(count, 1, 512)) + 0.5 * random.normal(size=(count, 16, 512))
     vectors[np.arange(0, count, 10), 1 + np.arange(0, count, 10) % 15] += 25 * truck
     vectors = (vectors / np.linalg.norm(vectors, axis=2, keepdims=True)).astype(np.float32)
-    (writer := Writer(client, name)).create(512, FAST_MODEL, FAST_MODEL, {})
+    (writer := Writer(client, name)).create(512, parse_model(FAST_MODEL), {})
     fixed = {"folder": "", "file_id": 0, "size": 0, "mtime_ns": 0, "height": 0, "parts": 1}
     writer.put([fixed | {"id": at, "path": str(at), "width": at, "vector": vectors[at, 0]} for at in range(count)])
     boxes = np.arange(60).reshape(15, 4) / 100

@@ -2,44 +2,15 @@
 
 import shutil
 import subprocess
-from concurrent.futures import ThreadPoolExecutor
 
 import grpc
 import numpy as np
 import pytest
+from gateway import READS, Gateway
 
 from clipcut import ClipcutError, Searcher
 from clipcut.store.server.reader import Reader
 from helpers import assert_complete, clustered, cosine_distances, error_of, make_collection, run
-
-READS = {
-    *("Connect", "GetVersion", "HasCollection", "DescribeCollection", "DescribeIndex", "GetLoadState"),
-    *("GetLoadingProgress", "ShowCollections", "ShowPartitions", "Query", "Search"),
-}
-
-
-class Gateway(grpc.GenericRpcHandler):
-    """Stands before the test server, to add TLS and a token, to record the calls, and to vanish."""
-
-    def __init__(self, server_uri, credentials=None, authorization=None):
-        self.calls, self.on_call, self.authorization = [], lambda: None, authorization
-        self.channel = grpc.insecure_channel(server_uri.removeprefix("http://"))
-        self.server = grpc.server(ThreadPoolExecutor(8), [self])
-        address = "127.0.0.1:0"
-        self.port = (
-            self.server.add_secure_port(address, credentials) if credentials else self.server.add_insecure_port(address)
-        )
-        self.server.start()
-
-    def service(self, details):
-        def forward(request, context):
-            if self.authorization and dict(details.invocation_metadata).get("authorization") != self.authorization:
-                context.abort(grpc.StatusCode.UNAUTHENTICATED, "auth check failure")
-            self.calls.append(details.method.rpartition("/")[2])
-            self.on_call()
-            return self.channel.unary_unary(details.method)(request)
-
-        return grpc.unary_unary_rpc_method_handler(forward)
 
 
 def test_a_search_only_reads_and_a_lost_server_gives_no_partial_result(server, server_uri, name, monkeypatch):
@@ -47,7 +18,7 @@ def test_a_search_only_reads_and_a_lost_server_gives_no_partial_result(server, s
     vectors, query, _ = clustered(3000)
     make_collection(server, name, vectors)
     gateway = Gateway(server_uri)
-    searcher = Searcher.open(f"http://127.0.0.1:{gateway.port}", name, timeout=2)
+    searcher = Searcher.open(gateway.uri, name, timeout=2)
     assert_complete(searcher.search(query), vectors)
     searcher.snapshot()
     assert set(gateway.calls) <= READS
@@ -63,7 +34,7 @@ def test_tls_and_a_token(server, server_uri, name, tmp_path, monkeypatch):
     request = "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=localhost -addext subjectAltName=IP:127.0.0.1"
     subprocess.run([*request.split(), "-keyout", key, "-out", certificate], check=True, capture_output=True)
     credentials = grpc.ssl_server_credentials([(key.read_bytes(), certificate.read_bytes())])
-    gateway = Gateway(server_uri, credentials, authorization="bWU6c2VjcmV0")  # me:secret
+    gateway = Gateway(server_uri, credentials=credentials, authorization="bWU6c2VjcmV0")  # me:secret
     make_collection(server, name, np.random.default_rng(0).normal(size=(50, 512)).astype(np.float32))
     monkeypatch.setenv("GRPC_DEFAULT_SSL_ROOTS_FILE_PATH", str(certificate))
     command = ["search", "fog", "--model", "ViT-B-32/openai", "--collection", name]
@@ -106,7 +77,7 @@ def test_a_key_inserted_twice_is_one_row(server, name):
 def test_keys_that_the_listing_skips_are_asked_for_again(server, name, monkeypatch):
     vectors, query, _ = clustered(500)
     make_collection(server, name, vectors)
-    monkeypatch.setattr("clipcut.store.server.keys._pages", lambda *_: [np.arange(100, 400, 2)])
+    monkeypatch.setattr("clipcut.store.server.keys._in_one_answer", lambda *_: [np.arange(100, 400, 2)])
     monkeypatch.setattr("clipcut.store.server.keys.MAX_LIMIT", 64)
     assert_complete(Searcher(server, name).search(query), vectors)
 

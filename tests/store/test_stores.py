@@ -1,16 +1,24 @@
-"""One suite for every way of reading rows: in memory, Lite's files, Lite's API, a live server and its snapshot."""
+"""One suite for every way of reading rows: in memory, Lite's files, Lite's API, a live server and its snapshot.
 
+The server is also read through a gateway that simulates all the other servers at once or, with
+CLIPCUT_TEST_PROFILES=each, one at a time too.
+"""
+
+import os
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from gateway import PROFILES
 from pymilvus import DataType, MilvusClient
 
 from clipcut import ClipcutError, Searcher
 from clipcut.errors import InputError
 from helpers import assert_complete, clustered, make_collection
 
-ROUTES = ["lite files", "lite api", "server", "server snapshot"]
+SIMULATED = list(PROFILES) if os.environ.get("CLIPCUT_TEST_PROFILES") == "each" else ["all"]
+LIVE_ROUTES = ["lite files", "lite api", "server", *(f"server as {profile}" for profile in SIMULATED)]
+ROUTES = [*LIVE_ROUTES, "server snapshot"]
 ODD_KEYS = ['a"b', "it's", "C:\\new\\a.jpg", "end\\", "two\nlines", "tab\t", "夜", "😀", '" or pk != "', " ", "\x01"]
 
 
@@ -19,6 +27,8 @@ class Backend:
         self.route, self.name = route, request.getfixturevalue("name")
         self.client = None if route == "memory" else request.getfixturevalue(route.split()[0])
         self.is_server = route.startswith("server")
+        profile, self.database = PROFILES.get(route.partition(" as ")[2]), ""
+        self.gateway = profile and request.getfixturevalue("gateway_with")(profile)
         if route == "lite api":
             request.getfixturevalue("monkeypatch").setattr("clipcut.store.lite.files._SCHEMA_FORMAT", 0)
 
@@ -29,7 +39,8 @@ class Backend:
         return self.searcher()
 
     def searcher(self, name=None, **options):
-        searcher = Searcher(self.client, name or self.name, **options)
+        client = MilvusClient(self.gateway.uri, db_name=self.database) if self.gateway else self.client
+        searcher = Searcher(client, name or self.name, **options)
         return searcher.snapshot() if "snapshot" in self.route else searcher
 
 
@@ -43,7 +54,7 @@ def milvus(request):
     return Backend(request.param, request)
 
 
-@pytest.fixture(params=["lite files", "lite api", "server"])
+@pytest.fixture(params=LIVE_ROUTES)
 def live(request):
     return Backend(request.param, request)
 
@@ -111,7 +122,7 @@ def test_any_metric_and_index_gives_cosine_distances(live, metric, index, half):
 
 def test_string_keys_stay_text(milvus, monkeypatch):
     monkeypatch.setattr("clipcut.store.server.rows.WINDOW_ROWS", 7)
-    monkeypatch.setattr("clipcut.store.server.keys.MAX_LIMIT", 7)
+    monkeypatch.setattr("clipcut.store.server.limits.MAX_LIMIT", 7)
     keys = [f"{odd}{number}{odd}" for odd in ODD_KEYS for number in range(10)]
     vectors, query, _ = clustered(len(keys))
     result = milvus.fill(vectors, keys).search(query, output_fields=["n"])
@@ -229,7 +240,7 @@ def test_another_database(live, request, tmp_path):
     vectors, query, _ = clustered(200)
     home, uri = live.client, request.getfixturevalue("server_uri") if live.is_server else str(tmp_path / "lite.db")
     home.create_database(live.name)
-    live.client = MilvusClient(uri, db_name=live.name)
+    live.client, live.database = MilvusClient(uri, db_name=live.name), live.name
     try:
         assert_complete(live.fill(vectors).search(query), vectors)
     finally:

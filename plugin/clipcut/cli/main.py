@@ -9,7 +9,7 @@ import typer
 
 import clipcut
 from clipcut.cli import terminal
-from clipcut.cli.commands import admin, check, demo, evaluate, ingest, labelling, labels, requirements, search
+from clipcut.cli.commands import admin, check, demo, doctor, evaluate, ingest, labelling, labels, requirements, search
 from clipcut.cli.groups import with_groups
 from clipcut.errors import ClipcutError
 from clipcut.support import process, progress
@@ -35,7 +35,7 @@ for command in (
     admin.info,
     admin.drop,
     admin.cache,
-    admin.doctor,
+    doctor.doctor,
 ):
     app.command()(with_groups(command))
 

@@ -1,5 +1,6 @@
 """Options that several commands share."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from clipcut.defaults import DEFAULT_COLLECTION, DEFAULT_URI, DUPLICATE_DISTANCE
+from clipcut.encoder.placement import DEVICE_VARIABLE, placement
 from clipcut.errors import InputError
 
 if TYPE_CHECKING:
@@ -18,6 +20,23 @@ MODEL_HELP = "An open_clip model: ARCHITECTURE/WEIGHTS, ARCHITECTURE/path/to/che
 Filter = Annotated[str, typer.Option(help="A Milvus expression. Only rows that satisfy it are fitted and returned.")]
 CutoffFile = Annotated[Path | None, typer.Option("--cutoff", help="Apply a saved cutoff in place of a prompt.")]
 Model = Annotated[str | None, typer.Option(envvar="CLIPCUT_MODEL", help=MODEL_HELP, show_default="the collection's")]
+
+
+def _choose_device(name: str | None) -> str | None:
+    """A command owns its process, so one choice holds for every model that it loads."""
+    os.environ[DEVICE_VARIABLE] = placement(name).device
+    return name
+
+
+Device = Annotated[
+    str | None,
+    typer.Option(
+        envvar=DEVICE_VARIABLE,
+        help="Where models run: cpu, cuda, cuda:N or mps.",
+        show_default="a GPU that works, or else the CPU",
+        callback=_choose_device,
+    ),
+]
 
 
 def in_panel(panel: str, help: str, *names: str, **more: Any) -> Any:
@@ -47,11 +66,14 @@ class Collection(Database):
 class SearchedCollection(Collection):
     model: Model = None
     vector_field: Annotated[str | None, typer.Option(help="Which vector field to search, if there are several.")] = None
+    device: Device = None
 
     def open(self) -> "Searcher":
         from clipcut.searcher import Searcher
 
-        return Searcher.open(**vars(self))
+        return Searcher.open(
+            self.uri, self.collection, token=self.token, model=self.model, vector_field=self.vector_field
+        )
 
 
 def _term(name: str, help: str) -> Any:

@@ -137,3 +137,7 @@ def _bar(description: str, total: int | None) -> Iterator[Advance]:
         if not bars.tasks:
             bars.stop()
             _bars = None
+
+
+def print_labelled(label: str, value: object) -> None:
+    print(printable(f"{label:<16} {value}"))

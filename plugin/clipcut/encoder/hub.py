@@ -1,12 +1,15 @@
 """The Hugging Face hub, from which models are downloaded."""
 
+import re
 from collections.abc import Sequence
 from contextlib import suppress
+from pathlib import Path
 
-from huggingface_hub import constants, get_hf_file_metadata, hf_hub_url, try_to_load_from_cache
+from huggingface_hub import constants, get_hf_file_metadata, hf_hub_download, hf_hub_url, try_to_load_from_cache
 from huggingface_hub.errors import HfHubHTTPError, HFValidationError
 
-from clipcut.errors import ModelError
+from clipcut.encoder.names import HubFile, file_digest
+from clipcut.errors import ModelError, first_line
 
 
 def cached_file(repository: str, filenames: Sequence[str]) -> str | None:
@@ -24,3 +27,35 @@ def cached_file(repository: str, filenames: Sequence[str]) -> str | None:
             f"Connect, or copy its folder from another machine into {constants.HF_HUB_CACHE}."
         ) from error
     return None
+
+
+def hub_file_at(path: str) -> HubFile | None:
+    """What a file in the hub's cache is. None for any other file."""
+    found = re.search(r"/models--([^/]+)/snapshots/([^/]+)/(.+)$", Path(path).as_posix())
+    if not found:
+        return None
+    blob = Path(path).resolve().name  # where the cache has links, a large file is named by its SHA-256
+    digest = blob if re.fullmatch("[0-9a-f]{64}", blob) else file_digest(Path(path))
+    return HubFile(found[1].replace("--", "/"), found[3], found[2], digest)
+
+
+def is_what_its_name_means(pinned: HubFile) -> bool:
+    """Whether the model's plain name loads these very weights on this machine."""
+    path = try_to_load_from_cache(pinned.repository, pinned.file)
+    return isinstance(path, str) and (found := hub_file_at(path)) is not None and found.sha256 == pinned.sha256
+
+
+def pinned_file(pinned: HubFile) -> str:
+    """From the cache, or else from the hub at the pinned revision."""
+    path = try_to_load_from_cache(pinned.repository, pinned.file, revision=pinned.revision)
+    if not isinstance(path, str):
+        try:
+            get_hf_file_metadata(hf_hub_url(pinned.repository, pinned.file, revision=pinned.revision))  # fails quickly
+            path = hf_hub_download(pinned.repository, pinned.file, revision=pinned.revision)
+        except Exception as error:  # its kind depends on the client's HTTP library
+            raise ModelError(
+                f"This collection was made with revision {pinned.revision[:12]} of {pinned.repository}, which cannot "
+                f"be downloaded: {first_line(error)[:200].rstrip('.')}. Copy its folder from the machine that made "
+                f"the collection into {constants.HF_HUB_CACHE}."
+            ) from error
+    return path

@@ -11,9 +11,11 @@ from open_clip.transform import PreprocessCfg, image_transform_v2
 from PIL import Image
 from threadpoolctl import ThreadpoolController
 
+from clipcut.encoder.devices import device_for, using
 from clipcut.encoder.kernels import fast_linears, fuse_blocks, has_onednn
-from clipcut.encoder.loading import best_device, load_tower
+from clipcut.encoder.loading import load_tower
 from clipcut.encoder.names import ModelName
+from clipcut.encoder.placement import Placement
 from clipcut.support.arrays import Floats, Pixels, unit
 
 _Batch = TypeVar("_Batch")
@@ -26,20 +28,20 @@ def image_precision(device: torch.device) -> torch.dtype:
     return torch.bfloat16 if torch.cpu._is_avx512_bf16_supported() else torch.float32
 
 
-def describe_device() -> str:
-    device = best_device()
-    return f"{device.type}, images in {str(image_precision(device)).removeprefix('torch.')}, prompts in float32"
+def describe_device(placement: Placement) -> str:
+    device = device_for(placement)
+    return f"{device}, images in {str(image_precision(device)).removeprefix('torch.')}, prompts in float32"
 
 
 class ImageTower:
     """Safe to share between threads."""
 
-    def __init__(self, name: ModelName) -> None:
-        device = self._device = best_device()
-        self._dtype, model = image_precision(device), load_tower(name, "image")
+    def __init__(self, name: ModelName, placement: Placement) -> None:
+        device = self.device = device_for(placement)
+        self._dtype = image_precision(device)
+        model, self.hub_file = load_tower(name, "image")
         if has_onednn(device):
             fuse_blocks(model.visual, self._dtype)
-        self._model = model.to(device, self._dtype)
         self.batch_size = 32 if device.type == "cpu" else 64
         self._one_batch_at_a_time = nullcontext() if device.type == "cpu" else threading.Lock()
 
@@ -47,9 +49,11 @@ class ImageTower:
         self._config = config = PreprocessCfg(**self.preprocessing)
         self._height, self._width = np.broadcast_to(config.size, 2).tolist()
         self._open_clips_geometry = image_transform_v2(config, is_train=False).transforms[:-2]  # up to ToTensor
-        self._mean, self._deviation = (
-            255 * torch.tensor(v, device=device)[:, None, None] for v in (config.mean, config.std)
-        )
+        with using(device):
+            self._model = model.to(device, self._dtype)
+            self._mean, self._deviation = (
+                255 * torch.tensor(v, device=device)[:, None, None] for v in (config.mean, config.std)
+            )
 
     def prepare(self, image: Image.Image) -> Pixels:
         """An RGB picture at the model's size, shape (height, width, 3)."""
@@ -79,19 +83,20 @@ class ImageTower:
 
     def encode(self, prepared: Sequence[Pixels]) -> Floats:
         """Unit vectors, shape (len(prepared), dimension)."""
-        return unit(self._run(self._model.encode_image, prepared).float().cpu().numpy())
+        with using(self.device):
+            return unit(self._run(self._model.encode_image, prepared).float().cpu().numpy())
 
     def patches(self, prepared: Sequence[Pixels]) -> torch.Tensor:
-        """For a model with an `attention_pool`. Shape (len(prepared), patches, width), row by row."""
+        """Shape (len(prepared), patches, width), row by row. Needs an `attention_pool`, and `using(self.device)`."""
         return self._run(self._model.visual.trunk.forward_features, prepared)
 
     @torch.inference_mode()
     def _run(self, network: Callable[[torch.Tensor], torch.Tensor], prepared: Sequence[Pixels]) -> torch.Tensor:
         batch = torch.from_numpy(np.stack(prepared))
-        if self._device.type == "cuda":
+        if self.device.type == "cuda":
             batch = batch.pin_memory()
-        with self._one_batch_at_a_time, fast_linears(self._device):
-            batch = batch.to(self._device, non_blocking=self._device.type == "cuda").permute(0, 3, 1, 2)
+        with self._one_batch_at_a_time, fast_linears(self.device):
+            batch = batch.to(self.device, non_blocking=self.device.type == "cuda").permute(0, 3, 1, 2)
             return network(batch.contiguous().float().sub_(self._mean).div_(self._deviation).to(self._dtype))
 
     @staticmethod

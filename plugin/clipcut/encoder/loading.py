@@ -9,8 +9,9 @@ import open_clip
 import torch
 from safetensors.torch import load_file
 
-from clipcut.encoder.hub import cached_file
-from clipcut.encoder.names import FOLDER_PREFIX, HUB_PREFIX, ModelName
+from clipcut.encoder.hub import cached_file, hub_file_at, pinned_file
+from clipcut.encoder.names import FOLDER_PREFIX, HUB_PREFIX, HubFile, ModelName
+from clipcut.encoder.preprocessing import checkpoint_preprocessing
 from clipcut.errors import ClipcutError, ModelError, first_line
 
 _WEIGHT_FILES = ("open_clip_model.safetensors", "open_clip_pytorch_model.bin")
@@ -19,26 +20,24 @@ _WEIGHT_FILES = ("open_clip_model.safetensors", "open_clip_pytorch_model.bin")
 logging.getLogger("open_clip.factory").addFilter(lambda record: "initialized randomly" not in str(record.msg))
 
 
-def best_device() -> torch.device:
-    if torch.cuda.is_available():
-        return torch.device("cuda")
-    return torch.device("mps" if torch.backends.mps.is_available() else "cpu")
-
-
-def load_tower(name: ModelName, tower: Literal["text", "image"]) -> Any:
-    """The float32 model on the CPU, able to run `encode_text` or `encode_image` but not both."""
+def load_tower(name: ModelName, tower: Literal["text", "image"]) -> tuple[Any, HubFile | None]:
+    """The float32 model on the CPU, able to run `encode_text` or `encode_image` but not both, and its hub weights."""
     with _loading_errors(name), _SkipRandomInit():
         if name.architecture.startswith(FOLDER_PREFIX):
-            model = open_clip.create_model(name.architecture, require_pretrained=True)
+            model, hub_file = open_clip.create_model(name.architecture, require_pretrained=True), None
         else:
-            model = _build(name)
+            published = open_clip.get_pretrained_cfg(name.architecture, name.weights)
+            if name.checkpoint and tower == "image":
+                published = checkpoint_preprocessing(name)
+            model = _build(name, published, checkpoint := _checkpoint(name, published))
+            hub_file = None if name.checkpoint else hub_file_at(checkpoint)
     if tower == "text":
         del model.visual
     else:
         for part in ("text", "transformer", "token_embedding"):
             if hasattr(model, part):
                 delattr(model, part)
-    return model.float().eval().requires_grad_(False)
+    return model.float().eval().requires_grad_(False), hub_file
 
 
 def load_tokenizer(name: ModelName) -> Any:
@@ -52,9 +51,7 @@ def load_tokenizer(name: ModelName) -> Any:
         return open_clip.get_tokenizer(name.architecture, config=PreTrainedConfig())
 
 
-def _build(name: ModelName) -> Any:
-    published = open_clip.get_pretrained_cfg(name.architecture, name.weights)
-    checkpoint = _checkpoint(name, published)
+def _build(name: ModelName, published: dict[str, Any], checkpoint: str) -> Any:
     model = open_clip.create_model(
         name.architecture,
         load_weights=False,
@@ -77,6 +74,8 @@ def _shapes(weights: dict[str, torch.Tensor]) -> dict[str, torch.Size]:
 def _checkpoint(name: ModelName, published: dict[str, Any]) -> str:
     if name.checkpoint:
         return str(name.checkpoint)
+    if name.pinned:
+        return pinned_file(name.pinned)
     if name.architecture.startswith(HUB_PREFIX):
         published = {"hf_hub": name.architecture.removeprefix(HUB_PREFIX) + "/"}
     if not published:

@@ -14,7 +14,18 @@ from clipcut.errors import ModelError
 
 HUB_PREFIX = "hf-hub:"
 FOLDER_PREFIX = "local-dir:"
+CONFIG_FILE = "open_clip_config.json"
 _CHECKPOINT_ENDINGS = (".safetensors", ".bin", ".pt", ".pth", ".ckpt", ".npz")
+
+
+@dataclass(frozen=True)
+class HubFile:
+    """One version of some weights on the Hugging Face hub. Their name may come to mean another."""
+
+    repository: str
+    file: str
+    revision: str
+    sha256: str
 
 
 @dataclass(frozen=True)
@@ -23,6 +34,10 @@ class ModelName:
 
     architecture: str
     weights: str = ""
+    pinned: HubFile | None = None
+    """For hub weights, those that a collection was begun with."""
+    preprocessing: str = ""
+    """For a checkpoint, the one that a collection was begun with, as JSON."""
 
     def __str__(self) -> str:
         return f"{self.architecture}/{self.weights}" if self.weights else self.architecture
@@ -39,12 +54,12 @@ class ModelName:
 
     @property
     def identity(self) -> str:
-        """Equal for two names exactly when they mean the same weights. Local files count by content."""
+        """Equal for two names of the same model. Local files count by content, and the hub's by `pinned`."""
         if self.checkpoint:
-            return f"{self.architecture}/sha256:{_digest(self.checkpoint)}"
+            return f"{self.architecture}/sha256:{file_digest(self.checkpoint)}"
         if self.architecture.startswith(FOLDER_PREFIX):
             files = sorted(Path(self.architecture.removeprefix(FOLDER_PREFIX)).iterdir())
-            digests = "".join(_digest(file) for file in files if file.suffix in (".json", *_CHECKPOINT_ENDINGS))
+            digests = "".join(file_digest(file) for file in files if file.suffix in (".json", *_CHECKPOINT_ENDINGS))
             return f"sha256:{hashlib.sha256(digests.encode()).hexdigest()}"
         return str(self)
 
@@ -77,7 +92,7 @@ def parse_model(text: str) -> ModelName:
     if text.startswith(HUB_PREFIX):
         return ModelName(text)
     folder = Path(text.removeprefix(FOLDER_PREFIX)).expanduser()
-    if text.startswith(FOLDER_PREFIX) or (folder / "open_clip_config.json").is_file():
+    if text.startswith(FOLDER_PREFIX) or (folder / CONFIG_FILE).is_file():
         if not folder.is_dir():
             raise ModelError(f"The model folder {str(folder)!r} does not exist.")
         return ModelName(FOLDER_PREFIX + str(folder.absolute()))
@@ -115,7 +130,7 @@ def _architectures() -> dict[str, Path]:
     return {path.stem.lower(): path for path in (Path(spec.origin).parent / "model_configs").glob("*.json")}
 
 
-def _digest(path: Path) -> str:
+def file_digest(path: Path) -> str:
     status = path.stat()
     return _digest_of_version(path, status.st_size, status.st_mtime_ns)
 

@@ -12,6 +12,7 @@ import numpy as np
 import torch
 from PIL import Image
 
+from clipcut.encoder.devices import using
 from clipcut.encoder.image_tower import ImageTower
 from clipcut.support.arrays import Floats, Pixels, unit
 
@@ -64,8 +65,9 @@ class RegionEncoder:
         if not self._has_windows:
             by_picture = zip(np.split(self._tower.encode(pixels), starts), prepared, strict=True)
             return [_blended(vectors[0], vectors[1:], picture.boxes[1:]) for vectors, picture in by_picture]
-        patches = self._tower.patches(pixels).tensor_split(starts.tolist())
-        return [self._from_windows(each, picture.boxes) for each, picture in zip(patches, prepared, strict=True)]
+        with using(self._tower.device):
+            patches = self._tower.patches(pixels).tensor_split(starts.tolist())
+            return [self._from_windows(each, picture.boxes) for each, picture in zip(patches, prepared, strict=True)]
 
     def _from_windows(self, patches: torch.Tensor, boxes: Floats) -> Regions:
         """`patches` are those of the whole picture and then of its tiles."""

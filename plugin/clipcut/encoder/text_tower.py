@@ -1,13 +1,16 @@
 """Text to vectors, in float32."""
 
+import threading
 from collections.abc import Sequence
 
 import open_clip
 import torch
 
+from clipcut.encoder.devices import device_for, using
 from clipcut.encoder.kernels import fast_linears
-from clipcut.encoder.loading import best_device, load_tokenizer, load_tower
+from clipcut.encoder.loading import load_tokenizer, load_tower
 from clipcut.encoder.names import ModelName
+from clipcut.encoder.placement import Placement
 from clipcut.errors import InputError
 from clipcut.support.arrays import Floats, unit
 
@@ -15,10 +18,13 @@ _TEXTS_A_SEQUENCE = 16
 
 
 class TextTower:
-    def __init__(self, name: ModelName) -> None:
-        self._name = name
-        self._device = best_device()
-        self._model = load_tower(name, "text").to(self._device)
+    def __init__(self, name: ModelName, placement: Placement) -> None:
+        self.lock = threading.RLock()
+        """To be held by any caller, since Hugging Face tokenizers keep state between calls."""
+        self._name, self._device = name, device_for(placement)
+        model, _ = load_tower(name, "text")
+        with using(self._device):
+            self._model = model.to(self._device)
         self._tokenizer = load_tokenizer(name)
         self.is_causal = (
             type(self._model) is open_clip.CLIP
@@ -42,7 +48,7 @@ class TextTower:
     @torch.inference_mode()
     def encode(self, texts: Sequence[str]) -> Floats:
         """Unit vectors, shape (len(texts), dimension)."""
-        with fast_linears(self._device):
+        with using(self._device), fast_linears(self._device):
             if self.is_causal:
                 return unit(self._encode_packed([self._tokens(text) for text in texts]).cpu().numpy())
             return unit(self._model.encode_text(self._tokenizer(list(texts)).to(self._device)).cpu().numpy())

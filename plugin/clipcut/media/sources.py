@@ -13,7 +13,7 @@ from clipcut.errors import InputError, PictureError
 from clipcut.media.files import open_source
 from clipcut.media.kinds import ARCHIVE_ENDINGS, PICTURE_ENDINGS, VIDEO_ENDINGS, in_system_folder, is_system_name
 from clipcut.support import progress
-from clipcut.support.paths import to_stored
+from clipcut.support.paths import DiskSpelling, to_stored
 
 VECTOR_ENDINGS = (".npy", ".parquet")
 _MEDIA_ENDINGS = PICTURE_ENDINGS + VIDEO_ENDINGS + ARCHIVE_ENDINGS
@@ -52,6 +52,9 @@ class Listing:
     skipped: dict[str, str] = field(default_factory=dict)
     ignored: int = 0
     """Visible files in those folders whose endings mean no picture."""
+    respelled: dict[str, str] = field(default_factory=dict)
+    """For a folder that was named in another letter case than its own, that real path and the right one."""
+    _spelling: DiskSpelling = field(default_factory=DiskSpelling)
     _visited: set[str] = field(default_factory=set)
     _real_folders: dict[str, str] = field(default_factory=dict)
 
@@ -59,10 +62,10 @@ class Listing:
         if not os.path.isdir(source):
             folder, name = os.path.split(source)
             if folder not in self._real_folders:
-                self._real_folders[folder] = os.path.realpath(folder)
-            self._add_file(os.path.join(self._real_folders[folder], name))
+                self._real_folders[folder] = self._real_folder(folder)
+            self._add_file(self._spelling.within(self._real_folders[folder], name))
             return
-        self.folders.append(root := os.path.realpath(source))
+        self.folders.append(root := self._real_folder(source))
         if vectors := sorted(glob.glob("img_emb/img_emb_*.npy", root_dir=root)):  # clip-retrieval's output
             for name in vectors:
                 self._add_file(os.path.join(root, name))
@@ -70,6 +73,12 @@ class Listing:
         waiting = [root]
         while waiting:
             waiting += reversed(self._read_folder(waiting.pop()))
+
+    def _real_folder(self, folder: str) -> str:
+        real = os.path.realpath(folder)
+        if (spelt := self._spelling.of_path(real)) != real:
+            self.respelled[real] = spelt
+        return spelt
 
     def _read_folder(self, folder: str) -> list[str]:
         if folder in self._visited:
@@ -85,7 +94,7 @@ class Listing:
             if entry.name.startswith(".") or is_system_name(entry.name):
                 continue
             if os.path.isdir(entry.path) if entry.is_symlink() else entry.is_dir():
-                folders.append(os.path.realpath(entry.path))
+                folders.append(self._real_folder(entry.path) if entry.is_symlink() else os.path.realpath(entry.path))
             elif _is_media(entry.path):
                 self._add_file(entry.path)
             else:
@@ -96,7 +105,7 @@ class Listing:
         try:
             status = os.lstat(path)
             if stat.S_ISLNK(status.st_mode):
-                status, target = os.stat(path), os.path.realpath(path)
+                status, target = os.stat(path), self._spelling.of_path(os.path.realpath(path))
                 # Stores such as DVC link to nameless blobs, so there the link is the better name.
                 path = target if target.lower().endswith(_MEDIA_ENDINGS) else path
         except OSError as error:

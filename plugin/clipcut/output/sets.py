@@ -1,5 +1,6 @@
 """A result's pictures as a folder, with a manifest that says how they were chosen."""
 
+import logging
 import os
 import shutil
 from collections.abc import Sequence
@@ -17,11 +18,15 @@ from clipcut.search.result import SearchResult
 from clipcut.search.saved_cutoff import SavedCutoff
 from clipcut.support import progress
 from clipcut.support.files import check_writable, clear_unfinished, filling, write_file
+from clipcut.support.paths import below_common_folder
 from clipcut.support.tables import check_format, errors_at, read_json
 from clipcut.support.version import __version__
 
 FORMAT, VERSION = "clipcut.manifest", 1
 MANIFEST = "manifest.json"
+_WINDOWS_LACKS_PRIVILEGE = 1314
+
+logger = logging.getLogger(__name__)
 
 
 def manifest(result: SearchResult, certificate: Certificate | None = None) -> dict[str, Any]:
@@ -89,7 +94,7 @@ def export_set(
             (root / parent).mkdir(parents=True, exist_ok=True)
         files = []
         for hit, location, name in zip(hits, locations, names, strict=True):
-            _write_picture(location, os.path.join(root, name), link)
+            link = _write_picture(location, os.path.join(root, name), link)
             own: dict[str, Any] = {"id": hit.id, "distance": hit.distance, "probability": hit.probability}
             own |= {"box": hit.box} if hit.box else {}
             files.append({"file": name, **hit.fields, **own} | ({"matches": hit.matches} if result.top else {}))
@@ -98,19 +103,26 @@ def export_set(
     return root / MANIFEST
 
 
-def _write_picture(location: Location, path: str, link: bool) -> None:
+def _write_picture(location: Location, path: str, link: bool) -> bool:
+    """Returns whether to go on making links."""
     if link and location.member is None and location.time is None:
-        os.symlink(os.path.abspath(location.path), path)
-    else:
-        with location.open() as source, open(path, "xb") as file:
-            shutil.copyfileobj(source, file)
+        try:
+            os.symlink(os.path.abspath(location.path), path)
+            return True
+        except OSError as error:
+            if getattr(error, "winerror", None) != _WINDOWS_LACKS_PRIVILEGE:
+                raise
+            logger.warning("Windows makes links only in Developer Mode or for an administrator. Copying instead.")
+            link = False
+    with location.open() as source, open(path, "xb") as file:
+        shutil.copyfileobj(source, file)
+    return link
 
 
 def _free_names(root: Path, locations: Sequence[Location]) -> list[str]:
     """Each picture's name within the set. This works on strings: pathlib would take longer than the copying."""
     sources = {os.path.dirname(each.path) for each in locations}
-    common = os.path.commonpath([os.path.abspath(each) for each in sources] or ["/"])
-    relative = {each: Path(os.path.abspath(each)).relative_to(common).parts for each in sources}
+    relative = below_common_folder({each: Path(os.path.abspath(each)) for each in sources})
     names, taken = [], set()  # in one letter case, since some disks ignore it
     for location in locations:
         source, file = os.path.split(location.path)

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from clipcut.encoder import Encoder, encoder_for, parse_model
+from clipcut.encoder import Encoder, encoder_for
 from clipcut.errors import InputError
 from clipcut.reliability.components.component import Component
 from clipcut.reliability.components.predictions import run_component
@@ -29,6 +29,7 @@ from clipcut.reliability.verdicts.outcome import Outcome
 from clipcut.search.membership import Thinning
 from clipcut.search.result import finish
 from clipcut.searcher import Searcher
+from clipcut.store.models import model_for
 from clipcut.support.arrays import Bools, Floats
 
 _WHOLE_IMAGE = (0.0, 0.0, 1.0, 1.0)  # as a detection of the whole image, a hit is counted like any other
@@ -75,7 +76,9 @@ def check_retrieval(
         [Detection(label, box=_WHOLE_IMAGE)] * any(class_key(one.label) == class_key(label) for one in each)
         for each in study.truth(pool) or ()
     ]
-    vectors = _embedded(pool, encoder_for(parse_model(str(clean.model))), settings.fresh)
+    model = model_for(clean.layout.schema, clean.model)
+    assert model
+    vectors = _embedded(pool, encoder_for(model), settings.fresh)
     query = np.asarray(clean.cutoff.vector, np.float64)
     found = {copy: [Detection(label, float(vector @ query), _WHOLE_IMAGE)] for copy, vector in vectors.items()}
     measurements = Measurements(study, pool, found, truth, [1 - clean.cutoff.threshold])
@@ -145,7 +148,7 @@ class _ImageTower(Component):
 
 def _embedded(pool: Pool, encoder: Encoder, fresh: bool) -> dict[Copy, Floats]:
     owners = pool.owners()
-    with closing(cache_about_copies("vectors", encoder.identity)) as cached:
+    with closing(cache_about_copies("vectors", [encoder.identity, encoder.name.preprocessing])) as cached:
         saved = ((copy, None if fresh else cached.get(copy)) for copy in owners)
         vectors = {copy: np.frombuffer(data, np.float32) for copy, data in saved if data}
         if missing := [copy for copy in owners if copy not in vectors]:

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from clipcut.encoder import ModelName
-from clipcut.search.passes import find_cutoffs
+from clipcut.search.passes import find_cutoffs, settle
 from clipcut.search.queries import Query, describe, prepare
 from clipcut.search.scan import Approximation, Scan, Scope, Term, scan_of
 from clipcut.store.protocol import Rows, RowSample
@@ -20,9 +20,10 @@ def scan_sample(
     ((cutoff, fitted),) = find_cutoffs(stand_in, [prepared], prefer)
     assert cutoff.vector is not None
     rows, distances, recall = sample.within(cutoff.vector, cutoff.threshold)
+    distances = settle(rows, cutoff, distances)
     if cutoff.estimates:
         cutoff = replace(cutoff, estimates=cutoff.estimates.scaled(sample.total / len(fitted)))
-    if cutoff.status == "no_match" and len(distances):
+    if cutoff.status == "no_match" and (distances <= cutoff.threshold).any():
         cutoff = replace(cutoff, status="unsure", reason="The sample holds no match, but these rows are nearer still.")
     scan = scan_of(scope, rows.keys, [Term("query", describe(query), cutoff, distances)])
     approximation, scanned = Approximation(len(sample.keys), recall, fitted), len(np.union1d(keys_read, rows.keys))

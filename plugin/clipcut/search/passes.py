@@ -2,20 +2,32 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Protocol
 
 import numpy as np
 
 from clipcut.cutoff.ranking import Method, Ranking, Source, nearest_to
 from clipcut.cutoff.result import Cutoff
+from clipcut.store.protocol import ERROR_MARGIN, ROUNDING
 from clipcut.support import progress
-from clipcut.support.arrays import Floats, unit
+from clipcut.support.arrays import Floats, Ints, unit
 
-_ROUNDING = 2e-6  # what a distance computed in float32 can be off by
-_SETTLED_ROWS = 4096
+_SETTLED_ROWS = 16_384
+
+
+class Settling(Protocol):
+    @property
+    def score_error(self) -> float: ...
+
+    def vectors(self, positions: Ints) -> Floats | None: ...
+
+
+class Searched(Source, Settling, Protocol):
+    """Rows, or pictures by their regions."""
 
 
 @progress.step("Searching")
-def find_cutoffs(rows: Source, methods: Sequence[Method], prefer: str) -> list[tuple[Cutoff, Floats]]:
+def find_cutoffs(rows: Searched, methods: Sequence[Method], prefer: str) -> list[tuple[Cutoff, Floats]]:
     """Each method's cutoff, with every row's distance to its vector."""
     distances = list(rows.distances(np.array([method.vector for method in methods])))
     plans = [
@@ -29,15 +41,21 @@ def find_cutoffs(rows: Source, methods: Sequence[Method], prefer: str) -> list[t
     return [(cutoff, settle(rows, cutoff, final)) for cutoff, final in zip(cutoffs, distances, strict=True)]
 
 
-def settle(rows: Source, cutoff: Cutoff, distances: Floats) -> Floats:
-    """The distances in float64, recomputed for rows so near the threshold that rounding would pick their side."""
+def settle(rows: Settling, cutoff: Cutoff, distances: Floats, around: float | None = None) -> Floats:
+    """The distances in float64, recomputed for rows so near the threshold that an error could pick their side.
+
+    Those rows show the scores' error where it matters. If it is larger than was thought, more rows are recomputed.
+    """
     assert cutoff.vector is not None
-    distances = distances.astype(np.float64)
-    close = np.flatnonzero(np.abs(distances - cutoff.threshold) < _ROUNDING)
-    for at in range(0, len(close), _SETTLED_ROWS):
-        part = close[at : at + _SETTLED_ROWS]
-        if (vectors := rows.vectors(part)) is not None:
-            query = unit(cutoff.vector.astype(np.float64))
-            exact = 1 - nearest_to(query, unit(vectors.astype(np.float64))) @ query
-            distances[part] = np.where(np.isfinite(exact), exact, distances[part])
+    query, distances = unit(cutoff.vector.astype(np.float64)), distances.astype(np.float64)
+    gaps = np.abs(distances - (cutoff.threshold if around is None else around))
+    margin = ROUNDING + rows.score_error * (1 if around is None else 2)  # a rank's own distance may be off too
+    while len(close := np.flatnonzero(gaps < margin)[:_SETTLED_ROWS]):
+        gaps[close] = np.inf
+        if (vectors := rows.vectors(close)) is None:
+            break
+        exact = 1 - nearest_to(query, unit(vectors.astype(np.float64))) @ query
+        exact = np.where(np.isfinite(exact), exact, distances[close])
+        margin = max(margin, ERROR_MARGIN * np.abs(exact - distances[close]).max() * bool(rows.score_error))
+        distances[close] = exact
     return distances

@@ -13,6 +13,8 @@ _SHARE_ALREADY_FOUND = 0.85
 class PicturesByRegion:
     """Stands in for the rows in a pass. Not safe to share between threads."""
 
+    score_error = 0.0  # a store gives exact distances where there are regions
+
     def __init__(self, rows: Rows, regions: Regions) -> None:
         self._rows, self._regions = rows, regions
         self._slots = regions.slots_of(rows.keys)

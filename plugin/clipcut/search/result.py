@@ -11,9 +11,10 @@ from clipcut.cutoff.result import Estimates, Status
 from clipcut.media.crops import Box
 from clipcut.media.locations import PLACE_FIELDS
 from clipcut.search.membership import Members, Thinning, members_of, relabelled
+from clipcut.search.passes import settle
 from clipcut.search.scan import Scan, fields_of
 from clipcut.store.layout import Schema
-from clipcut.store.protocol import Key, RowReader
+from clipcut.store.protocol import Key, Rows
 from clipcut.support.arrays import Floats, Ints
 from clipcut.support.text import listed
 
@@ -39,12 +40,12 @@ class Hit:
 class SearchResult(Scan, Members):
     """The rows within `cutoff`, nearest first, as combined with any further `terms` and altered by `changes`.
 
-    It is plain data. Only `fields`, `vectors` and `iter_hits` go back to the collection, which must still be open.
+    It is plain data. `fields`, `vectors`, `iter_hits` and `recut` go back to the collection, which must be open.
     """
 
     field_names: Sequence[str]
     hit_fields: Sequence[Mapping[str, Any]]
-    _reader: RowReader
+    _reader: Rows
 
     @cached_property
     def ids(self) -> list[Key]:
@@ -117,7 +118,10 @@ class SearchResult(Scan, Members):
 
     def recut(self, threshold: float, reason: str) -> "SearchResult":
         """The same search, cut at `threshold`, with `reason` as its cutoff's."""
-        return finish(self.cut_at(threshold, reason), self._reader, self.labels, self, self.field_names)
+        scan = self.cut_at(threshold, reason)
+        if self._reader.score_error:
+            scan = replace(scan, distances=settle(self._reader, scan.cutoff, scan.distances))
+        return finish(scan, self._reader, self.labels, self, self.field_names)
 
     def relabelled(self, labels: Mapping[int, bool]) -> "SearchResult":
         """The same cutoffs and thinning, with the rows of `labels`, by position, in or out as those say."""
@@ -128,10 +132,14 @@ class SearchResult(Scan, Members):
 
 
 def finish(
-    scan: Scan, reader: RowReader, labels: Mapping[int, bool], thinning: Thinning, fields: Sequence[str] | None
+    scan: Scan, reader: Rows, labels: Mapping[int, bool], thinning: Thinning, fields: Sequence[str] | None
 ) -> SearchResult:
     """The last two steps of a search: choose the members, and read their fields."""
     names, members = field_names(scan.layout.schema, fields), members_of(scan, labels, thinning, reader)
+    if thinning.top and reader.score_error and len(members.positions):  # the last place is a cut too
+        last = scan.distances[members.positions[-1]]
+        scan = replace(Scan(**fields_of(scan, Scan)), distances=settle(reader, scan.cutoff, scan.distances, last))
+        members = members_of(scan, labels, thinning, reader)
     return SearchResult(
         **fields_of(scan, Scan),
         **fields_of(members, Members),

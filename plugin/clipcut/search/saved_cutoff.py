@@ -11,6 +11,7 @@ import numpy as np
 from clipcut.cutoff.result import Status
 from clipcut.errors import InputError, first_line
 from clipcut.search.scan import Role, Scan
+from clipcut.store.models import hub_file_of
 from clipcut.support.arrays import Floats, unit
 from clipcut.support.files import write_file
 from clipcut.support.tables import check_format
@@ -49,6 +50,8 @@ class SavedCutoff:
     model_identity: str | None
     terms: tuple[SavedTerm, ...]
     """The query itself comes first."""
+    weights_sha256: str | None = None
+    """Of a hub model, where the collection records which version it has."""
 
     @classmethod
     def of(cls, result: Scan) -> "SavedCutoff":
@@ -65,7 +68,8 @@ class SavedCutoff:
             )
             for term, cutoff in ((term, term.cutoff) for term in result.all_terms)
         )
-        return cls(result.model, result.model_identity, terms)
+        weights = hub_file_of(result.layout.schema)
+        return cls(result.model, result.model_identity, terms, weights.sha256 if weights else None)
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> "SavedCutoff":
@@ -87,7 +91,7 @@ class SavedCutoff:
         terms = tuple(map(SavedTerm.from_document, document["terms"]))
         if [at for at, term in enumerate(terms) if term.role == "query"] != [0]:
             raise ValueError("its first term, and only that, must be the query")
-        return cls(document["model"], document["model_identity"], terms)
+        return cls(document["model"], document["model_identity"], terms, document.get("weights_sha256"))
 
     def document(self) -> dict[str, Any]:
         """What `save` writes as JSON."""

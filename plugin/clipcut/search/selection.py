@@ -9,11 +9,11 @@ import numpy as np
 
 from clipcut.cutoff import Cutoff, check_method
 from clipcut.cutoff.auto.prompt import PromptQuery
-from clipcut.cutoff.ranking import Method, Source
+from clipcut.cutoff.ranking import Method
 from clipcut.cutoff.result import Status
 from clipcut.encoder import ModelName
 from clipcut.errors import InputError, ModelError
-from clipcut.search.passes import find_cutoffs, settle
+from clipcut.search.passes import Searched, find_cutoffs, settle
 from clipcut.search.queries import Query, describe, examples_in, is_about_parts, prepare, query_vector
 from clipcut.search.regions import PicturesByRegion, adds_hits
 from clipcut.search.saved_cutoff import SavedCutoff
@@ -53,7 +53,7 @@ class Selection:
             )
         return pictures
 
-    def source(self, on_regions: bool) -> Source:
+    def source(self, on_regions: bool) -> Searched:
         """What a cutoff's distances are measured on."""
         if not on_regions:
             return self.rows
@@ -92,6 +92,8 @@ class Selection:
         if saved.model_identity != self.scope.model_identity:
             ours = f"is of {self.model}" if self.model else "records no model; name it with --model"
             raise ModelError(f"The cutoff is for {saved.model or 'an unnamed model'}, but this collection {ours}.")
+        if (weights := self.model and self.model.pinned) and saved.weights_sha256 not in (None, weights.sha256):
+            raise ModelError(f"The cutoff is for another revision of {saved.model} than this collection's.")
         terms: list[Term] = []
         for term in saved.terms:
             status = "ok" if term.role == "versus" else term.status  # a look-alike's threshold was never fitted

@@ -1,7 +1,9 @@
 """Listing, describing and dropping collections."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 
+from clipcut.errors import StoreError
 from clipcut.store.connection import REQUEST_TIMEOUT, Client, is_lite, milvus_errors
 from clipcut.store.layout import Schema, missing_collection, schema_from_description
 
@@ -22,7 +24,10 @@ def collection_names(client: Client, timeout: float = REQUEST_TIMEOUT) -> list[s
 def read_schema(client: Client, name: str, timeout: float = REQUEST_TIMEOUT) -> Schema:
     with milvus_errors(f"describe collection {name!r}"):
         if not client.has_collection(name, timeout=timeout):
-            raise missing_collection(name, collection_names(client, timeout))
+            others: list[str] = []
+            with suppress(StoreError):  # not every user may list them
+                others = collection_names(client, timeout)
+            raise missing_collection(name, others)
         return schema_from_description(client.describe_collection(name, timeout=timeout))
 
 

@@ -17,6 +17,23 @@ REQUEST_TIMEOUT = 30.0  # without one, pymilvus retries for over three minutes
 
 Client = Any  # pymilvus.MilvusClient, which takes a second to import
 
+_KNOWN_FAILURES = {  # pymilvus retries both a rate limit and a lost server, so the first must be told apart first
+    r"rate ?limit": "the server's rate limit did not let the request through in time. Try again, or raise the limit.",
+    r"Retry timeout|Retry run out": "the server stopped answering.",
+    r"create connection first": "the connection is closed.",
+    r"permission den": "this user lacks a privilege ({said}).",
+}
+
+
+class Refusal(StoreError):
+    """Milvus answered a request, and will not do it as it stands."""
+
+    cause = ""
+
+    @property
+    def is_about_size(self) -> bool:
+        return bool(re.search(r"maxOutputSize|larger than max|too large", self.cause))
+
 
 def shown(uri: str) -> str:
     """The URI without any credentials in it."""
@@ -42,6 +59,8 @@ def connect(uri: str = DEFAULT_URI, token: str = "", *, create: bool = False) ->
         raise StoreError(f"Cannot use {shown(uri)!r} as a URI. Give http://HOST:PORT, or a path that ends in .db.")
     from pymilvus import MilvusClient, MilvusException
 
+    if path and sys.platform == "darwin":
+        _keep_faiss_out_of_lite()
     try:
         return MilvusClient(str(path or uri), token=token, timeout=CONNECT_TIMEOUT)
     except (MilvusException, ValueError) as error:
@@ -52,6 +71,19 @@ def connect(uri: str = DEFAULT_URI, token: str = "", *, create: bool = False) ->
         refused = "UNAUTHENTICATED" in str(error.__cause__)
         cause = "it refused the token" if refused else "check the address, the token, and that the server runs"
         raise StoreError(f"Cannot connect to Milvus at {shown(uri)}: {cause}.") from None
+
+
+def _keep_faiss_out_of_lite() -> None:
+    """On macOS, faiss and torch each bring an OpenMP library, and the two crash a process (pytorch/pytorch#149201).
+
+    Lite needs faiss only for indexes that clipcut neither makes nor reads, and takes it as optional.
+    """
+    if "faiss" not in sys.modules:
+        sys.modules["faiss"] = None  # type: ignore[assignment]  # makes the import fail
+        try:
+            import milvus_lite.index.factory  # noqa: F401
+        finally:
+            del sys.modules["faiss"]
 
 
 @contextmanager
@@ -90,20 +122,31 @@ def embedded_servers() -> dict[int, Path]:
 
 
 def _is_locked(path: Path) -> bool:
-    if sys.platform == "win32" or not (path / "LOCK").exists():
+    """Tries the lock that Lite takes, and lets go at once."""
+    if not (path / "LOCK").exists():
         return False
-    import fcntl
-
     with (path / "LOCK").open("rb") as lock:
         try:
-            fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
-        except BlockingIOError:
+            if sys.platform == "win32":
+                import msvcrt
+
+                msvcrt.locking(lock.fileno(), msvcrt.LK_NBLCK, 1)
+                msvcrt.locking(lock.fileno(), msvcrt.LK_UNLCK, 1)
+            else:
+                import fcntl
+
+                fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        except (BlockingIOError, PermissionError):
             return True
     return False
 
 
 def is_lite(client: Client, timeout: float = REQUEST_TIMEOUT) -> bool:
-    return client.get_server_version(timeout=timeout).startswith("milvus_lite")
+    return is_lite_version(client.get_server_version(timeout=timeout))
+
+
+def is_lite_version(version: str) -> bool:
+    return version.startswith("milvus_lite")
 
 
 @contextmanager
@@ -115,13 +158,23 @@ def milvus_errors(action: str) -> Iterator[None]:
     try:
         yield
     except MilvusException as error:
-        lost = "Retry timeout" in error.message or "Retry run out" in error.message
-        cause = "the server stopped answering." if lost else first_line(Exception(error.message))
-        cause = "the connection is closed." if "create connection first" in cause else cause
-        raise StoreError(f"Milvus could not {action}: {cause}") from error
+        raise _failure(action, error.message, was_refused=True) from error
     except grpc.RpcError as error:
-        raise StoreError(f"Milvus could not {action}: {first_line(Exception(error.details()))}") from error
+        was_refused = error.code() in (grpc.StatusCode.RESOURCE_EXHAUSTED, grpc.StatusCode.INVALID_ARGUMENT)
+        raise _failure(action, error.details(), was_refused) from error
     except ValueError as error:
         if "closed channel" not in str(error):  # pymilvus closes the channel under other threads to reconnect
             raise
         raise StoreError(f"Milvus could not {action}: the connection was lost or closed.") from error
+
+
+def _failure(action: str, message: str, was_refused: bool) -> StoreError:
+    said = first_line(Exception(message))
+    for pattern, cause in _KNOWN_FAILURES.items():
+        if re.search(pattern, message, re.IGNORECASE):
+            return StoreError(f"Milvus could not {action}: {cause.format(said=said.rstrip('.'))}")
+    if not was_refused:
+        return StoreError(f"Milvus could not {action}: {said}")
+    refusal = Refusal(f"Milvus could not {action}: {said}")
+    refusal.cause = said
+    return refusal

@@ -12,6 +12,7 @@ FORMAT_PROPERTY = "clipcut.format"
 MODEL_PROPERTY = "clipcut.model"
 IDENTITY_PROPERTY = "clipcut.model_identity"
 PREPROCESSING_PROPERTY = "clipcut.preprocessing"
+HUB_FILE_PROPERTY = "clipcut.hub_file"
 REGIONS_FORMAT_PROPERTY, REGIONS_FORMAT_VERSION = "clipcut.regions_format", 1
 REGIONS_MODEL_PROPERTY = "clipcut.regions_model_identity"
 DIGEST_FIELD = "_digest"  # no metadata can have this name
@@ -117,19 +118,18 @@ def layout_of(schema: Schema, vector_field: str | None) -> Layout:
 
 def schema_from_description(description: Mapping[str, Any]) -> Schema:
     """Read the answer of `MilvusClient.describe_collection`."""
-    fields = tuple(
-        Field(
-            each["name"],
-            each["type"].name,
-            each.get("is_primary", False),
-            int(each["params"]["dim"]) if "dim" in each["params"] else None,
-            each["element_type"].name if "element_type" in each else None,
-            each.get("is_partition_key", False),
-        )
-        for each in description["fields"]
-    )
+    fields = tuple(map(_field_from_description, description["fields"]))
     name, dynamic = description["collection_name"], description["enable_dynamic_field"]
     return Schema(name, fields, dynamic, dict(description["properties"]))
+
+
+def _field_from_description(field: Mapping[str, Any]) -> Field:
+    element_type = field["element_type"].name if "element_type" in field else None
+    if element_type == "STRUCT":  # its values are lists of dicts, so a copy can hold them as it holds JSON
+        return Field(field["name"], "JSON")
+    dimension = int(field["params"]["dim"]) if "dim" in field["params"] else None
+    is_key, is_partition_key = field.get("is_primary", False), field.get("is_partition_key", False)
+    return Field(field["name"], field["type"].name, is_key, dimension, element_type, is_partition_key)
 
 
 def regions_name(collection: str) -> str:

@@ -1,8 +1,12 @@
 """Which model a collection's vectors belong to."""
 
+import json
+from dataclasses import replace
+
 from clipcut.encoder import ModelName, parse_model
+from clipcut.encoder.names import HubFile
 from clipcut.errors import ModelError
-from clipcut.store.layout import Schema
+from clipcut.store.layout import HUB_FILE_PROPERTY, PREPROCESSING_PROPERTY, Schema
 
 
 def model_for(schema: Schema, asked: str | None) -> ModelName | None:
@@ -17,4 +21,11 @@ def model_for(schema: Schema, asked: str | None) -> ModelName | None:
             f"Collection {schema.name!r} holds vectors of {schema.model}, {other}. "
             "Use that model, or another --collection."
         )
-    return name
+    preprocessing = schema.properties.get(PREPROCESSING_PROPERTY, "{}") if name.checkpoint else "{}"
+    return replace(name, pinned=hub_file_of(schema), preprocessing="" if preprocessing == "{}" else preprocessing)
+
+
+def hub_file_of(schema: Schema) -> HubFile | None:
+    """None for local weights, and for a collection that was begun without recording them."""
+    recorded = schema.properties.get(HUB_FILE_PROPERTY)
+    return HubFile(**json.loads(recorded)) if recorded else None

@@ -8,6 +8,7 @@ from clipcut.store.catalog import CollectionInfo, collection_info, collection_na
 from clipcut.store.connection import REQUEST_TIMEOUT, Client, check_embedded, connect, connected, embedded_path
 from clipcut.store.lite.files import LiteFiles, UnreadableFiles, collection_names_in
 from clipcut.store.lite.store import EmbeddedStore, embedded_home, forget_copies
+from clipcut.store.local.cached import forget
 from clipcut.store.server.store import LiveStore, regions_entry
 
 
@@ -53,5 +54,5 @@ def drop_at(uri: str, token: str, name: str) -> None:
     if path := embedded_path(uri):
         forget_copies(path, "", name)
     with connected(uri, token) as client:
-        regions_entry(LiveStore(client, name).place).unlink(missing_ok=True)
+        forget(regions_entry(LiveStore(client, name).place))
         drop_collection(client, name)

@@ -16,6 +16,12 @@ Keys = NDArray[Any]  # int64, or object for strings
 GONE = np.inf
 """The distance of a row that was deleted after it was selected."""
 
+ROUNDING = 2e-6
+"""What a distance computed in float32 can be off by."""
+
+ERROR_MARGIN = 4
+"""The largest error that a sample of scores shows, times this, is taken to bound that of all."""
+
 
 class RowReader(Protocol):
     """Some rows of a collection, of which more can be read. A position is an index into `keys`."""
@@ -35,6 +41,10 @@ class RowReader(Protocol):
 
 class Rows(RowReader, Protocol):
     """The rows that one selection holds."""
+
+    @property
+    def score_error(self) -> float:
+        """How far the distances given so far may be off, beyond rounding. The vectors give the true ones."""
 
     def distances(self, queries: Floats) -> Floats:
         """Cosine distances to unit `queries`, shape (queries, rows); NaN for a zero or NaN vector."""

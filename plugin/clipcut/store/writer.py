@@ -5,6 +5,7 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from clipcut.encoder import ModelName
 from clipcut.errors import CollectionError, InputError, StoreError
 from clipcut.store import layout
 from clipcut.store.catalog import read_schema
@@ -78,14 +79,16 @@ class Writer:
             self._index_and_load()
         return schema
 
-    def create(self, dimension: int, model: str, identity: str, preprocessing: Mapping[str, Any]) -> Schema:
+    def create(self, dimension: int, model: ModelName, preprocessing: Mapping[str, Any]) -> Schema:
         """Returns the schema that now exists, which another process may have made first."""
         properties = {
             layout.FORMAT_PROPERTY: str(layout.FORMAT_VERSION),
-            layout.MODEL_PROPERTY: model,
-            layout.IDENTITY_PROPERTY: identity,
+            layout.MODEL_PROPERTY: str(model),
+            layout.IDENTITY_PROPERTY: model.identity,
             layout.PREPROCESSING_PROPERTY: json.dumps(preprocessing),
         }
+        if model.pinned:
+            properties[layout.HUB_FILE_PROPERTY] = json.dumps(vars(model.pinned))
         return self._create(dimension, properties)
 
     def for_regions(self, model_identity: str) -> "RegionWriter":
@@ -93,18 +96,16 @@ class Writer:
 
     def put(self, rows: Sequence[Mapping[str, Any]]) -> None:
         """Store rows, each replacing any row with its key."""
-        from clipcut.store.server import wire
-
         # Lite's insert replaces, while its upsert would keep the old row's dynamic fields.
-        method = "Insert" if self._is_lite else "Upsert"
+        write = self._client.insert if self._is_lite else self._client.upsert
         with milvus_errors(f"store rows in {self.name!r}"):
-            wire.write(self._client, method, self.name, self._FIELDS, rows, REQUEST_TIMEOUT)
+            write(self.name, list(rows), timeout=REQUEST_TIMEOUT)
 
     def vectors(self, keys: Sequence[int]) -> dict[int, Floats]:
         """As stored, for those of the keys that exist."""
         self._reader = self._reader or LiveStore(self._client, self.name).reader()
-        found, vectors = self._reader.vectors(keys, strong=True)
-        return dict(zip(found.tolist(), vectors, strict=True))
+        parts = self._reader.vectors(keys, strong=True)
+        return {key: vector for found, vectors in parts for key, vector in zip(found.tolist(), vectors, strict=True)}
 
     def delete(self, keys: Sequence[int]) -> None:
         with milvus_errors(f"delete rows from {self.name!r}"):
@@ -163,7 +164,7 @@ class RegionWriter(Writer):
         """Store the regions of some pictures again, under their new keys."""
         reader, keys = LiveStore(self._client, self.name).reader(), list(new_keys)
         for at in range(0, len(keys), _REGION_ROWS):
-            rows = reader.query(field_in("id", keys[at : at + _REGION_ROWS]), list(REGION_FIELDS), strong=True)
+            rows = reader.rows(keys[at : at + _REGION_ROWS], list(REGION_FIELDS), strong=True).values()
             self.put([dict(row) | {"id": new_keys[row["id"]]} for row in rows])
 
     def _check(self, schema: Schema) -> None:

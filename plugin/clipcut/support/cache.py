@@ -65,14 +65,12 @@ def warn_unwritable(error: Exception) -> None:
 
 @contextmanager
 def writing(path: Path) -> Iterator[BinaryIO]:
-    """Yield a scratch file that replaces `path` only once it is whole."""
+    """Yield a scratch file that replaces `path` only once it is whole. Call `evict` when that has been opened."""
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     with files.writing(path) as file:
         os.chmod(file.name, 0o600)
         yield file
-        file.flush()
-        mark_used(Path(file.name))
-    evict()
+    mark_used(path)  # only now: Windows sets a written file's time again when it is closed
 
 
 class KeyValues:

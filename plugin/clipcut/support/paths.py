@@ -2,11 +2,13 @@
 
 import os
 import posixpath
+import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import lru_cache
-from pathlib import Path
+from itertools import takewhile
+from pathlib import Path, PurePath
 from urllib.parse import unquote_to_bytes
 
 from clipcut.errors import InputError
@@ -25,6 +27,41 @@ def to_stored(path: str) -> str:
 def from_stored(stored: str) -> str:
     """The name to open, for a stored `path`."""
     return os.fsdecode(unquote_to_bytes(stored.removeprefix(_ESCAPED))) if stored.startswith(_ESCAPED) else stored
+
+
+def below_common_folder(folders: Mapping[str, PurePath]) -> dict[str, tuple[str, ...]]:
+    """Each absolute folder's names below the one that holds them all. Across Windows drives, the first is the drive."""
+    parts = {key: (re.sub(r"\W+", "_", each.drive).strip("_"), *each.parts[1:]) for key, each in folders.items()}
+    shared = len(list(takewhile(lambda names: len(set(names)) == 1, zip(*parts.values(), strict=False))))
+    return {key: each[shared:] for key, each in parts.items()}
+
+
+class DiskSpelling:
+    """Spells names as their folders list them. Where a disk ignores letter case, `realpath` keeps what was typed."""
+
+    def __init__(self) -> None:
+        self._names_in = lru_cache(maxsize=64)(_names_in)
+
+    def of_path(self, real: str) -> str:
+        folder, name = os.path.split(real)
+        return self.within(self.of_path(folder), name) if name else real
+
+    def within(self, folder: str, name: str) -> str:
+        """The path of `name` in a folder that is spelt rightly."""
+        path = os.path.join(folder, name)
+        if not os.path.lexists(os.path.join(folder, name.swapcase())) and name.isascii():
+            return path  # this disk tells the cases apart, so the folder need not be listed
+        listed, by_loose_name = self._names_in(folder)
+        is_another_spelling = name not in listed and _loose(name) in by_loose_name and os.path.lexists(path)
+        return os.path.join(folder, by_loose_name[_loose(name)]) if is_another_spelling else path
+
+
+def _names_in(folder: str) -> tuple[set[str], dict[str, str]]:
+    try:
+        names = os.listdir(folder)
+    except OSError:
+        names = []
+    return set(names), {_loose(name): name for name in names}
 
 
 class PathFinder:

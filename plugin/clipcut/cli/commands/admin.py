@@ -1,23 +1,15 @@
-"""`clipcut collections`, `info`, `drop`, `cache` and `doctor`."""
+"""`clipcut collections`, `info`, `drop` and `cache`."""
 
-import platform
-from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from typing import Annotated
 
 import typer
 
 from clipcut.cli import options, terminal
-from clipcut.defaults import DEFAULT_MODEL
 from clipcut.errors import ClipcutError, MissingError
 from clipcut.store import catalog, layout
-from clipcut.store.connection import REQUEST_TIMEOUT, connect, embedded_path, milvus_errors, shown
+from clipcut.store.connection import embedded_path, shown
 from clipcut.store.layout import REGIONS_FORMAT_PROPERTY, regions_name
-from clipcut.support.text import printable
-
-
-def _line(label: str, value: object) -> None:
-    print(printable(f"{label:<16} {value}"))
 
 
 def _infos(database: options.Database, name: str | None = None) -> list[catalog.CollectionInfo]:
@@ -42,7 +34,7 @@ def collections(database: options.Database) -> None:
     infos = _infos(database)
     for found in infos:
         holds = "regions" if REGIONS_FORMAT_PROPERTY in found.schema.properties else found.schema.model
-        _line(found.schema.name, f"{_rows(found):>12}  {holds or 'no model recorded'}")
+        terminal.print_labelled(found.schema.name, f"{_rows(found):>12}  {holds or 'no model recorded'}")
     if not infos:
         terminal.say("There are no collections. Make one with `clipcut ingest`.")
 
@@ -51,16 +43,16 @@ def info(target: options.Collection) -> None:
     """Show a collection's rows, model, preprocessing, format and fields."""
     (found,) = _infos(target, target.collection)
     schema = found.schema
-    _line("collection", schema.name)
-    _line("rows", _rows(found))
+    terminal.print_labelled("collection", schema.name)
+    terminal.print_labelled("rows", _rows(found))
     if regions := _regions_of(target, schema):
-        _line("with regions", _rows(regions))
-    _line("model", schema.model or "not recorded")
-    _line("preprocessing", schema.properties.get(layout.PREPROCESSING_PROPERTY, "not recorded"))
-    _line("format", schema.properties.get(layout.FORMAT_PROPERTY, "not made by clipcut"))
+        terminal.print_labelled("with regions", _rows(regions))
+    terminal.print_labelled("model", schema.model or "not recorded")
+    terminal.print_labelled("preprocessing", schema.properties.get(layout.PREPROCESSING_PROPERTY, "not recorded"))
+    terminal.print_labelled("format", schema.properties.get(layout.FORMAT_PROPERTY, "not made by clipcut"))
     for field in schema.fields:
         details = f"({field.dimension})" if field.dimension else " (key)" if field.is_key else ""
-        _line("field", f"{field.name}: {field.type.lower()}{details}")
+        terminal.print_labelled("field", f"{field.name}: {field.type.lower()}{details}")
 
 
 def drop(
@@ -101,47 +93,7 @@ def cache(clear: Annotated[bool, typer.Option("--clear", help="Delete everything
 
     if clear:
         entries.clear()
-    _line("folder", entries.folder())
-    _line("size", f"{entries.size_bytes() / 1e6:,.0f} MB of at most {entries.limit_bytes() / 1e6:,.0f} MB")
-
-
-def doctor(model: options.Model = None, *, target: options.Collection) -> None:
-    """Check versions, device, connection and model. Exits 1 if a check fails."""
-    from importlib.metadata import version
-
-    from clipcut.encoder import encoder_for, parse_model
-
-    uri, recorded = target.uri, None
-
-    def connection() -> str:
-        nonlocal recorded
-        if (path := embedded_path(uri)) and not path.exists():
-            return f"no database at {path} yet; `clipcut ingest` makes it"
-        models = {each.schema.name: each.schema.model for each in _infos(target)}
-        client, recorded = connect(uri, target.token), models.get(target.collection)
-        with milvus_errors("tell its version"):
-            return f"{shown(uri)}, {client.get_server_version(timeout=REQUEST_TIMEOUT)}, collections: {len(models)}"
-
-    def device() -> str:
-        from clipcut.encoder.image_tower import describe_device
-
-        return describe_device()
-
-    def text_model() -> str:
-        name = parse_model(model or recorded or DEFAULT_MODEL)
-        return f"{name}, dimension {encoder_for(name).text_tower.encode(['fog']).shape[1]}"
-
-    _line("python", platform.python_version())
-    for package in ("clipcut", "pymilvus", "milvus-lite", "torch", "open_clip_torch"):
-        _line(package, version(package))
-    if not all([_check("connection", connection), _check("device", device), _check("model", text_model)]):
-        raise typer.Exit(1)
-
-
-def _check(label: str, check: Callable[[], str]) -> bool:
-    try:
-        _line(label, check())
-    except ClipcutError as error:
-        _line(label, f"FAILED. {error}")
-        return False
-    return True
+    terminal.print_labelled("folder", entries.folder())
+    terminal.print_labelled(
+        "size", f"{entries.size_bytes() / 1e6:,.0f} MB of at most {entries.limit_bytes() / 1e6:,.0f} MB"
+    )

@@ -52,6 +52,7 @@ def ingest(
     moved_from: Annotated[
         Path | None, typer.Option(help="Where the source folder was before. Its rows and labels follow it.")
     ] = None,
+    device: options.Device = None,
     *,
     target: options.Collection,
 ) -> None:
@@ -76,6 +77,7 @@ def ingest(
         token=target.token,
         model=model,
         regions=regions,
+        device=device,
         fps=fps,
         bit_depth=bit_depth,
         metadata=metadata,

@@ -10,9 +10,10 @@ from typing import Any
 import torch
 from PIL import Image
 
+from clipcut.encoder.devices import device_for, using
 from clipcut.encoder.hub import cached_file
 from clipcut.encoder.kernels import fast_linears
-from clipcut.encoder.loading import best_device
+from clipcut.encoder.placement import placement
 from clipcut.errors import ClipcutError, ComponentError, first_line
 from clipcut.reliability.components.component import Component
 
@@ -43,9 +44,10 @@ class _TorchModel(Component):
         digest = hashlib.sha256(configuration.encode())
         for tensor in model.state_dict().values():
             digest.update(tensor.flatten().view(torch.uint8).numpy().data)
-        self.name, self._device = name, best_device()
+        self.name, self._device = name, device_for(placement())
         self.identity = [digest.hexdigest(), self._device.type, *map(version, ("torch", "timm", "transformers"))]
-        self._model = model.eval().to(self._device, memory_format=torch.channels_last)
+        with using(self._device):
+            self._model = model.eval().to(self._device, memory_format=torch.channels_last)
 
 
 class Detector(_TorchModel):
@@ -68,9 +70,10 @@ class Detector(_TorchModel):
     def predict(self, batch: list[Any]) -> Sequence[Any]:
         """One image at a time, since padding to a batch's size would change the answers."""
         (image,) = batch
-        with fast_linears(self._device):
+        with using(self._device), fast_linears(self._device):
             output = self._model(**self._processor(images=image, return_tensors="pt").to(self._device))
-        (found,) = self._processor.post_process_object_detection(output, 0.0, target_sizes=[image.size[::-1]])
+            (found,) = self._processor.post_process_object_detection(output, 0.0, target_sizes=[image.size[::-1]])
+            found = {name: values.cpu() for name, values in found.items()}
         return [found | {"labels": [self._names[label] for label in found["labels"].tolist()]}]
 
 
@@ -99,6 +102,6 @@ class Classifier(_TorchModel):
 
     @torch.inference_mode()
     def predict(self, batch: list[Any]) -> Sequence[Any]:
-        with fast_linears(self._device):
-            best = self._model(torch.stack(batch).to(self._device)).argmax(dim=1)
+        with using(self._device), fast_linears(self._device):
+            best = self._model(torch.stack(batch).to(self._device)).argmax(dim=1).cpu()
         return [self._names[index] for index in best.tolist()]

@@ -12,7 +12,7 @@ from clipcut.errors import MissingError
 from clipcut.store.connection import Client, check_embedded, embedded_servers
 from clipcut.store.layout import Layout, Schema, check_regions, layout_of, regions_name
 from clipcut.store.lite.files import LiteFiles, UnreadableFiles
-from clipcut.store.local.cached import CachedCopy
+from clipcut.store.local.cached import CachedCopy, forget
 from clipcut.store.local.copies import copy_tables, scalar_columns, store_of_copy
 from clipcut.store.local.regions import LocalRegions, region_tables
 from clipcut.store.local.store import LocalStore
@@ -38,8 +38,7 @@ def embedded_home(client: Client) -> tuple[Path, str] | None:
 
 def forget_copies(root: Path, database: str, name: str) -> None:
     with suppress(UnreadableFiles, MissingError):
-        for path in cache.folder().glob(f"{_entry(LiteFiles.find(root, database, name)).name}*"):
-            path.unlink(missing_ok=True)
+        forget(_entry(LiteFiles.find(root, database, name)))
 
 
 def _entry(files: LiteFiles) -> Path:

@@ -80,6 +80,8 @@ class LocalStore:
 
 
 class LocalRows:
+    score_error = 0.0
+
     def __init__(self, store: LocalStore, selected: Ints) -> None:
         self.layout = store.layout
         self.keys = store.keys[selected]

@@ -1,60 +1,61 @@
 """The distance of every row of a live selection.
 
 Milvus searches one window of keys at a time. Any index may leave rows out without saying so, so each answer is
-checked against the window's keys, and what is missing is scored here from its vectors.
+checked against the window's keys, and what is missing is scored here from its vectors. A quantised index gives rough
+scores, also without saying so, so their error is measured on a sample.
 """
 
 import logging
 import time
-from collections.abc import Callable, Iterable, Iterator, MutableSequence, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, MutableSequence, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
 
-from clipcut.store.expressions import field_in, literal
-from clipcut.store.protocol import GONE, Keys
+from clipcut.store.expressions import field_in
+from clipcut.store.protocol import ERROR_MARGIN, GONE, ROUNDING, Keys
+from clipcut.store.server.index import EXACT_TYPES
 from clipcut.store.server.reader import Reader
+from clipcut.store.server.scores import searched_distances
 from clipcut.support import progress
 from clipcut.support.arrays import Floats, Ints, unit
 from clipcut.support.threads import in_order
 
 WINDOW_ROWS = 16_000
 PARALLEL_REQUESTS = 4
-_QUERIES_A_SEARCH = 16
 _PULL_VALUES = 2**20  # 4 MB an answer
 _KEPT_BYTES = 220e6  # pulled vectors are kept for the search's second pass while they fit in this
 _FIELD_ROWS = 4096
-_TOLERANCE = 2e-6
+_CHECKED_ROWS, _MEASURED_ROWS, _NEAREST_ROWS = 16, 256, 32
+_MOST_ERROR = 0.5  # of the distances' deviation; with more, most rows would be read anyway and the fit would be blurred
 
 logger = logging.getLogger(__name__)
 T = TypeVar("T")
 
 
 class LiveRows:
-    def __init__(self, reader: Reader, keys: Keys) -> None:
+    def __init__(self, reader: Reader, keys: Keys, may_be_rough: Callable[[], bool] = lambda: True) -> None:
+        """`may_be_rough` says whether the caller heeds `score_error`. If not, rough scores are never used."""
         self.layout = reader.layout
         self.keys = keys
-        self._reader = reader
+        self.score_error = 0.0
+        self.uses_scores: bool | None = None
+        """False where all distances come from the vectors. None before the first pass."""
+        self._reader, self._may_be_rough = reader, may_be_rough
         self._kept = np.empty((0, self.layout.dimension), dtype=np.float32)
         self._is_kept = np.zeros(len(keys), dtype=bool)
-        self._searches_exactly: bool | None = None
 
     def distances(self, queries: Floats) -> Floats:
-        result = np.empty((len(queries), len(self.keys)), dtype=np.float32)
         if not len(self.keys):
-            return result
-        if self._searches_exactly is None:
-            self._searches_exactly = self._can_search(queries[:1])
+            return np.empty((len(queries), 0), dtype=np.float32)
+        if self.uses_scores is None:
+            self.uses_scores = self._can_search()
         if not len(self._kept) and len(self.keys) * self.layout.dimension * 4 <= _KEPT_BYTES:
             self._kept = np.empty((len(self.keys), self.layout.dimension), dtype=np.float32)  # untouched pages are free
-        started = time.monotonic()
-
-        def score(window: Ints) -> int:
-            return self._score(queries, window, result[:, window[0] : window[-1] + 1])
-
-        pulled = sum(_in_parts("Reading distances", score, np.arange(len(self.keys)), WINDOW_ROWS))
-        if pulled:
-            logger.info("Scored %s rows from their vectors, in %.1f s.", f"{pulled:,}", time.monotonic() - started)
+        result = self._one_pass(queries)
+        if self.uses_scores and self._reader.index.gives_vectors and not self._are_close_enough(queries, result):
+            self.uses_scores = False
+            return self._one_pass(queries)
         return result
 
     def release(self) -> None:
@@ -80,8 +81,9 @@ class LiveRows:
 
         def read(part: Ints) -> list[dict[str, Any]]:
             keys = self.keys[part].tolist()
-            rows = self._reader.query(field_in(key, keys), list({key, *wanted}))
-            by_key = {row[key] if key in wanted else row.pop(key): _plain(row) for row in rows}
+            by_key = {each: _plain(row) for each, row in self._reader.rows(keys, wanted).items()}
+            for row in by_key.values() if key not in wanted else ():
+                del row[key]
             return [by_key.get(each, {}) for each in keys]
 
         if not names:
@@ -92,29 +94,61 @@ class LiveRows:
     def _pull_rows(self) -> int:
         return max(4, _PULL_VALUES // self.layout.dimension)
 
-    def _can_search(self, query: Floats) -> bool:
-        """Whether Milvus's scores give exact cosine distances."""
+    def _can_search(self) -> bool:
+        """Whether Milvus's scores can stand for cosine distances."""
         reader, index = self._reader, self._reader.index
         if index.metric not in ("COSINE", "L2"):  # only the vectors can show that they have unit length
             reader.require_vectors(f"its {index.metric} scores do not give cosine distances")
             return False
         if not index.gives_vectors:
-            if not index.type.endswith(("SQ8", "_SQ", "FLAT")):
+            if not index.type.endswith(("SQ8", "FLAT")):
                 reader.require_vectors("its index gives only rough distances")
-            logger.warning("The %s index gives distances to about 0.001, and no vectors.", index.type)
+            logger.warning(
+                "The %s index gives distances to about 0.001. Before Milvus 2.3.10 they cannot be corrected.",
+                index.type,
+            )
             return True
-        if self.layout.vector.type != "FLOAT_VECTOR":  # the query would be rounded to float16
-            return False
-        probe = np.arange(min(16, len(self.keys)))  # AUTOINDEX may stand for a quantised index
-        found, vectors = self._pull(probe)
-        return not (np.abs(self._search(query, probe)[0, found] - (1 - vectors @ query[0])) > _TOLERANCE).any()
+        return self.layout.vector.type == "FLOAT_VECTOR"  # or the query would be rounded to float16
+
+    def _one_pass(self, queries: Floats) -> Floats:
+        result, started = np.empty((len(queries), len(self.keys)), dtype=np.float32), time.monotonic()
+
+        def score(window: Ints) -> int:
+            return self._score(queries, window, result[:, window[0] : window[-1] + 1])
+
+        pulled = sum(_in_parts("Reading distances", score, np.arange(len(self.keys)), WINDOW_ROWS))
+        if pulled:
+            logger.info("Scored %s rows from their vectors, in %.1f s.", f"{pulled:,}", time.monotonic() - started)
+        return result
+
+    def _are_close_enough(self, queries: Floats, distances: Floats) -> bool:
+        """Measures the error of a pass, on rows from all over the selection and on the nearest ones."""
+        index, usable = self._reader.index, np.flatnonzero(np.isfinite(distances).all(axis=0))
+        if not len(usable):
+            return True
+        checked = _spread(usable, _CHECKED_ROWS)
+        if index.type in EXACT_TYPES and self.error_of(queries, checked, distances[:, checked]) <= ROUNDING:
+            return True
+        nearest = usable[np.argpartition(distances[0, usable], min(_NEAREST_ROWS, len(usable) - 1))[:_NEAREST_ROWS]]
+        measured = np.union1d(_spread(usable, _MEASURED_ROWS), nearest)
+        if (error := self.error_of(queries, measured, distances[:, measured])) <= ROUNDING:
+            return True
+        # With L2, the error of a cosine grows as a vector gets shorter, so a sample does not bound it.
+        is_small = index.metric == "COSINE" and ERROR_MARGIN * error <= _MOST_ERROR * distances[0, usable].std()
+        if is_usable := bool(is_small) and self._may_be_rough():
+            self.score_error = max(self.score_error, ERROR_MARGIN * error)
+        return is_usable
+
+    def error_of(self, queries: Floats, positions: Ints, distances: Floats) -> float:
+        """How far the `distances` of the rows at `positions` are at most from those that their vectors give."""
+        found, vectors = self._pull(positions)
+        return float(np.nan_to_num(np.abs(distances[:, found] - (1 - queries @ vectors.T))).max(initial=0))
 
     def _score(self, queries: Floats, window: Ints, out: Floats) -> int:
         """Fill `out` with the window's distances. Returns how many rows that took a pull for."""
         out[:] = np.nan
-        if self._searches_exactly and not self._is_kept[window].all():
-            for at in range(0, len(queries), _QUERIES_A_SEARCH):
-                out[at : at + _QUERIES_A_SEARCH] = self._search(queries[at : at + _QUERIES_A_SEARCH], window)
+        if self.uses_scores and not self._is_kept[window].all():
+            out[:] = searched_distances(self._reader, queries, self.keys[window])
         missing = np.flatnonzero(np.isnan(out).any(axis=0))
         out[:, missing] = GONE
         if len(missing) and not self._reader.index.gives_vectors:
@@ -128,45 +162,36 @@ class LiveRows:
             out[:, part[found]] = 1 - np.vecdot(vectors[:, None], queries.astype(np.float32)).T
         return fresh
 
-    def _search(self, queries: Floats, window: Ints) -> Floats:
-        """The distances that a search gives for consecutive rows; NaN for the others."""
-        reader, keys = self._reader, self.keys[window]
-        within = f"{reader.key} >= {literal(keys[0])} and {reader.key} <= {literal(keys[-1])}"
-        by_l2 = reader.index.metric == "L2"
-        sent = np.vstack([queries, np.zeros(self.layout.dimension)]) if by_l2 else queries
-        scores = np.full((len(sent), len(keys)), np.nan)
-        for row, (returned, values) in zip(scores, reader.search(sent, within, len(keys)), strict=False):
-            at = np.searchsorted(keys, returned).clip(max=len(keys) - 1)
-            known = keys[at] == returned  # the others were written after the keys were listed
-            row[at[known]] = values[known]
-        if not by_l2:
-            return np.where(scores == 0, np.nan, 1 - scores)  # Lite scores a zero vector as 0
-        # L2 scores are squared, so the origin's are |x|², and |x - q|² = |x|² - 2 x·q + 1.
-        squares = scores[-1]
-        squares[(squares < 0.1) | (squares > 1000)] = np.nan  # float32 loses the difference out there
-        return 1 - (squares + 1 - scores[:-1]) / (2 * np.sqrt(squares))
-
     def _pull(self, positions: Ints) -> tuple[Ints, Floats]:
         """Which of the rows still exist, as indices into `positions`, and their unit vectors."""
         vectors = np.empty((len(positions), self.layout.dimension), dtype=np.float32)
         found = self._is_kept[positions]
         vectors[found] = self._kept[positions[found]]
-        for strong in (False, True):  # only a strong read shows that a row is really gone
-            if len(lacking := np.flatnonzero(~found)):
-                wanted = self.keys[positions[lacking]]
-                keys, stored = self._reader.vectors(wanted.tolist(), strong)
-                order = np.argsort(wanted)
-                at = lacking[order[np.searchsorted(wanted[order], keys)]]
-                vectors[at], found[at] = unit(stored), True
+        lacking = np.flatnonzero(~found)
+        lacking = lacking[np.argsort(self.keys[positions[lacking]])]
+        wanted = self.keys[positions[lacking]]
+        for keys, stored in self._reader.vectors(wanted.tolist()):
+            at = lacking[np.searchsorted(wanted, keys)]
+            vectors[at], found[at] = unit(stored), True
         if len(self._kept):
             self._kept[positions[found]] = vectors[found]
             self._is_kept[positions[found]] = True
         return np.flatnonzero(found), vectors[found]
 
 
-def _plain(row: dict[str, Any]) -> dict[str, Any]:
-    """pymilvus gives an array field as a protobuf container."""
-    return {name: list(v) if isinstance(v, MutableSequence) else v for name, v in row.items()}
+def _spread(positions: Ints, count: int) -> Ints:
+    return positions[np.unique(np.linspace(0, len(positions) - 1, count).astype(np.intp))]
+
+
+def _plain(value: Any) -> Any:
+    """pymilvus gives an array, also one inside a struct, as a container of protobuf's or NumPy's."""
+    if isinstance(value, str | int | float):
+        return value
+    if isinstance(value, Mapping):
+        return {name: _plain(each) for name, each in value.items()}
+    if isinstance(value, np.ndarray | np.generic):
+        return value.tolist()
+    return list(map(_plain, value)) if isinstance(value, MutableSequence) else value
 
 
 def _in_parts(description: str, work: Callable[[Ints], T], items: Ints, size: int) -> list[T]:

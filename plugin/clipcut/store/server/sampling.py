@@ -1,6 +1,7 @@
 """Approximate search of a live collection: a sample stands in for the scan, and a range search finds the hits."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from itertools import pairwise
 from typing import Any
@@ -10,9 +11,9 @@ import numpy as np
 from clipcut.errors import CollectionError
 from clipcut.store.expressions import all_of, literal
 from clipcut.store.layout import Layout
-from clipcut.store.protocol import Key, Keys, key_array
+from clipcut.store.protocol import ERROR_MARGIN, Key, Keys, key_array
 from clipcut.store.server.keys import all_keys
-from clipcut.store.server.reader import MAX_LIMIT, Reader
+from clipcut.store.server.reader import OverLimit, Reader
 from clipcut.store.server.rows import LiveRows, in_parallel
 from clipcut.support import progress
 from clipcut.support.arrays import Floats, Ints
@@ -35,16 +36,19 @@ class LiveSample:
         lists = reader.index.exhaustive.get("nprobe")
         probing = {"nprobe": min(lists, max(16, lists // 8))} if lists else {}
         self._reader, self.total = replace(reader, index=replace(reader.index, exhaustive=probing)), total
-        self.layout = reader.layout
+        self.layout, self._score_error = reader.layout, 0.0
         self.keys, self.vectors = self._with_vectors(_sample_keys(reader, total))
 
     def stand_in(self, query: Floats) -> tuple["_StandIn", Keys]:
         """The selection's real nearest rows come first, and the sample's rows are repeated behind them."""
         rows = min(self.total, _STAND_IN_ROWS)
         thinning = self.total / rows
-        found, _ = self._reader.search(query[None], "", min(MAX_LIMIT, int(_NEAREST_ROWS * thinning)))[0]
+        found, scores, _ = self._nearest(query, "", int(_NEAREST_ROWS * thinning))
         picked = np.arange(thinning / 2, len(found), thinning).astype(np.intp)
         keys, vectors = self._with_vectors(found[picked])
+        score_of = dict(zip(found.tolist(), scores.tolist(), strict=True))
+        errors = np.abs(vectors @ query - [score_of[key] for key in keys.tolist()])
+        self._score_error = ERROR_MARGIN * float(errors.max(initial=0))
         behind = np.flatnonzero(~np.isin(self.keys, found))
         repeated = behind[np.linspace(0, len(behind), rows - len(keys), endpoint=False).astype(np.intp)]
         index = np.r_[len(self.keys) + np.arange(len(keys)), repeated]
@@ -54,18 +58,20 @@ class LiveSample:
     def within(self, query: Floats, threshold: float) -> tuple[LiveRows, Floats, float | None]:
         sampled = 1 - self.vectors @ query
         inside = np.flatnonzero(sampled <= threshold)
-        step = max(1, int(MAX_LIMIT / 2 * len(self.keys) / self.total))
+        step = max(1, int(self._reader.limits.search_rows / 2 * len(self.keys) / self.total))
         bounds = [None, *self.keys[inside[step::step]].tolist(), None]
         found: dict[Key, float] = {}
+        reach = threshold + self._score_error
 
         with progress.step("Fetching hits", len(bounds) - 1) as advance:
-            for part in in_parallel(lambda window: self._range(query, threshold, *window), pairwise(bounds)):
+            for part in in_parallel(lambda window: self._range(query, reach, *window), pairwise(bounds)):
                 found |= part
                 advance(1)
         known = dict(zip(self.keys[inside].tolist(), sampled[inside].tolist(), strict=True))
         recall = sum(key in found for key in known) / len(known) if known else None
         found |= known
         rows = LiveRows(self._reader, key_array(sorted(found), self._reader.layout))
+        rows.score_error = self._score_error
         return rows, np.array([found[key] for key in rows.keys.tolist()]), recall
 
     def _range(self, query: Floats, threshold: float, low: Key | None, high: Key | None) -> dict[Key, float]:
@@ -73,11 +79,19 @@ class LiveSample:
         window = all_of(
             "" if low is None else f"{key} >= {literal(low)}", "" if high is None else f"{key} < {literal(high)}"
         )
-        keys, scores = self._reader.search(query[None], window, MAX_LIMIT, radius=max(-1.0, 1 - threshold))[0]
-        if len(keys) < MAX_LIMIT:
+        keys, scores, is_full = self._nearest(query, window, self.total, radius=max(-1.0, 1 - threshold))
+        if not is_full or len(keys) < 2:
             return dict(zip(keys.tolist(), (1 - scores).tolist(), strict=True))
         middle = sorted(keys.tolist())[len(keys) // 2]
         return self._range(query, threshold, low, middle) | self._range(query, threshold, middle, high)
+
+    def _nearest(self, query: Floats, window: str, wanted: int, **parameters: float) -> tuple[Keys, Floats, bool]:
+        """As many of the `wanted` rows as one search gives, their scores, and whether there was no room for more."""
+        while True:
+            limit = min(wanted, self._reader.limits.search_rows)
+            with suppress(OverLimit):
+                keys, scores = self._reader.search(query[None], window, limit, **parameters)[0]
+                return keys, scores, len(keys) >= limit
 
     def _with_vectors(self, keys: Keys) -> tuple[Keys, Floats]:
         vectors = LiveRows(self._reader, keys).vectors(np.arange(len(keys)))
@@ -88,6 +102,8 @@ class LiveSample:
 
 class _StandIn:
     """Rows, for fitting only, in which each real row may stand for many."""
+
+    score_error = 0.0
 
     def __init__(self, layout: Layout, keys: Keys, vectors: Floats, index: Ints) -> None:
         self.layout, self.keys = layout, keys

@@ -10,8 +10,7 @@ import numpy as np
 
 from clipcut.errors import CollectionError
 from clipcut.store.catalog import is_loaded, read_schema
-from clipcut.store.connection import REQUEST_TIMEOUT, Client, is_lite, milvus_errors
-from clipcut.store.expressions import field_in
+from clipcut.store.connection import REQUEST_TIMEOUT, Client, is_lite_version, milvus_errors
 from clipcut.store.layout import Layout, Schema, check_partitions, check_regions, layout_of, regions_name
 from clipcut.store.local.cached import CachedCopy, in_temporary_file
 from clipcut.store.local.copies import Block, copy_tables, scalar_table, store_of_copy
@@ -19,8 +18,10 @@ from clipcut.store.local.regions import LocalRegions, region_tables
 from clipcut.store.local.store import BLOCK_ROWS, LocalStore
 from clipcut.store.region_rows import RegionBlock, region_block
 from clipcut.store.server import sampling
+from clipcut.store.server.index import read_index
 from clipcut.store.server.keys import all_keys
-from clipcut.store.server.reader import Reader, read_index
+from clipcut.store.server.limits import Limits
+from clipcut.store.server.reader import Reader
 from clipcut.store.server.rows import LiveRows, in_parallel
 from clipcut.support import cache, progress
 
@@ -34,6 +35,7 @@ class LiveStore:
         self._vector_field = vector_field
         self._timeout = timeout
         self._regions = CachedCopy[LocalRegions]()
+        self._limits = Limits()
 
     @property
     def place(self) -> str:
@@ -48,7 +50,7 @@ class LiveStore:
 
     def select(self, filter: str = "", partitions: Sequence[str] = ()) -> LiveRows:
         reader = self.reader(filter, partitions)
-        return LiveRows(reader, all_keys(reader))
+        return LiveRows(reader, all_keys(reader), may_be_rough=lambda: not self._has_regions(reader.layout.schema))
 
     def sample(self, filter: str, partitions: Sequence[str]) -> sampling.LiveSample | None:
         total = (reader := self.reader(filter, partitions)).count()
@@ -99,16 +101,16 @@ class LiveStore:
         if partitions:
             check_partitions(partitions, self.partitions())
         with milvus_errors(f"open collection {self._name!r}"):
-            lite = is_lite(client, timeout)
-            if lite:  # Lite forgets that a collection was loaded whenever it is reopened
+            version = client.get_server_version(timeout=timeout)
+            if lite := is_lite_version(version):  # Lite forgets that a collection was loaded whenever it is reopened
                 client.load_collection(self._name, timeout=timeout)
             elif not all(is_loaded(client, self._name, timeout, name) for name in partitions or [""]):
                 raise CollectionError(
                     f"Collection {self._name!r} is not loaded, and clipcut does not spend a server's memory unasked. "
                     f"Load it with client.load_collection({self._name!r})."
                 )
-            index = read_index(client, layout, lite, timeout)
-        return Reader(client, layout, index, filter, tuple(partitions), timeout, lite)
+            index = read_index(client, layout, version, timeout)
+        return Reader(client, layout, index, filter, tuple(partitions), timeout, lite, self._limits)
 
 
 def regions_entry(place: str) -> Path:
@@ -117,7 +119,7 @@ def regions_entry(place: str) -> Path:
 
 def _region_blocks(reader: Reader, keys: list[int]) -> Iterator[RegionBlock]:
     def read(some: list[int]) -> list[dict[str, Any]]:
-        return list(reader.query(field_in("id", some), ["id", "vectors", "boxes"]))
+        return list(reader.rows(some, ["vectors", "boxes"]).values())
 
     parts = (keys[at : at + _REGION_ROWS] for at in range(0, len(keys), _REGION_ROWS))
     for rows in filter(None, in_parallel(read, parts)):

@@ -1,44 +1,36 @@
-"""Reads and writes by column. MilvusClient makes Python objects for each value, which takes 80% of a scan.
+"""Reads by column. MilvusClient makes Python objects for each value, which takes 80% of a scan.
 
 The requests, the channel and the retries are still pymilvus's, through names that it does not document.
 """
 
-import json
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from google.protobuf.wrappers_pb2 import BytesValue
-from pymilvus import DataType
 from pymilvus.client.field_data_extractors import row_validity
 from pymilvus.client.prepare import Prepare
 from pymilvus.client.ts_utils import construct_guarantee_ts
 from pymilvus.client.utils import check_status
 from pymilvus.decorators import retry_on_rpc_failure
-from pymilvus.grpc_gen import milvus_pb2
 
 from clipcut.store.connection import Client
 from clipcut.store.layout import Layout
 from clipcut.store.protocol import Keys
 from clipcut.support.arrays import Floats
 
-_to_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 
-
-def search(
-    client: Client, layout: Layout, consistency: str, timeout: float, **request: Any
-) -> list[tuple[Keys, Floats]]:
+def search(client: Client, layout: Layout, timeout: float, **request: Any) -> list[tuple[Keys, Floats]]:
     """Each query's keys and raw scores."""
     build = Prepare.search_requests_with_expr
-    results = _read(client, "Search", build, layout, consistency, request, timeout=timeout).results
+    results = _read(client, "Search", build, layout, request, timeout=timeout).results
     keys, scores = _keys(results.ids.int_id, results.ids.str_id, layout), np.array(results.scores, dtype=np.float64)
     ends = np.cumsum(list(results.topks) or [0] * len(request["data"]))[:-1]
     return list(zip(np.split(keys, ends), np.split(scores, ends), strict=True))
 
 
-def query(client: Client, layout: Layout, consistency: str, timeout: float, **request: Any) -> tuple[Keys, Floats]:
+def query(client: Client, layout: Layout, timeout: float, **request: Any) -> tuple[Keys, Floats]:
     """The keys and, if they were asked for, the float32 vectors; NaN for a null one."""
-    answer = _read(client, "Query", Prepare.query_request, layout, consistency, request, timeout=timeout)
+    answer = _read(client, "Query", Prepare.query_request, layout, request, timeout=timeout)
     columns = {column.field_name: column for column in answer.fields_data}
     scalars = columns[layout.schema.key.name].scalars
     keys = _keys(scalars.long_data, scalars.string_data, layout)
@@ -59,38 +51,12 @@ def _keys(integers: Any, strings: Any, layout: Layout) -> Keys:
     return np.array(list(strings.data), dtype=object)
 
 
-def write(
-    client: Client, method: str, name: str, types: Mapping[str, str], rows: Sequence[Mapping[str, Any]], timeout: float
-) -> None:
-    """Insert or Upsert. What `types` does not declare goes into the dynamic field."""
-    message = getattr(milvus_pb2, f"{method}Request")(collection_name=name, num_rows=len(rows))
-    for field, kind in types.items():
-        column, values = message.fields_data.add(field_name=field, type=DataType[kind]), [row[field] for row in rows]
-        if kind == "FLOAT_VECTOR":
-            column.vectors.dim = len(values[0])
-            # A packed list of floats is laid out like a field of bytes, which protobuf copies without looking.
-            packed = BytesValue(value=np.array(values, dtype="<f4").tobytes())
-            column.vectors.float_vector.MergeFromString(packed.SerializeToString())
-        else:
-            (column.scalars.long_data if kind == "INT64" else column.scalars.string_data).data.extend(values)
-    others = ({field: value for field, value in row.items() if field not in types} for row in rows)
-    dynamic = message.fields_data.add(field_name="$meta", type=DataType.JSON, is_dynamic=True)
-    dynamic.scalars.json_data.data.extend(_to_json(each).encode() for each in others)
-    _send(client, method, message, timeout=timeout)
-
-
 def _read(
-    client: Client,
-    method: str,
-    build: Callable[..., Any],
-    layout: Layout,
-    consistency: str,
-    request: dict[str, Any],
-    timeout: float,
+    client: Client, method: str, build: Callable[..., Any], layout: Layout, request: dict[str, Any], timeout: float
 ) -> Any:
-    freshness: dict[str, Any] = {"consistency_level": consistency}
-    construct_guarantee_ts(layout.schema.name, freshness)
-    message = build(collection_name=layout.schema.name, use_default_consistency=False, **request, **freshness)
+    # It must see the whole request: a timestamp beside `iterator` makes Milvus 2.5 read the rows as of that time.
+    use_default = construct_guarantee_ts(layout.schema.name, request)
+    message = build(collection_name=layout.schema.name, use_default_consistency=use_default, **request)
     return _send(client, method, message, timeout=timeout)
 
 

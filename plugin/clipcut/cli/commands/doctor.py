@@ -1,0 +1,121 @@
+"""`clipcut doctor`."""
+
+import platform
+from collections.abc import Callable
+from contextlib import ExitStack
+from importlib.metadata import version
+from typing import TYPE_CHECKING
+
+import typer
+
+from clipcut.cli import options
+from clipcut.cli.terminal import print_labelled
+from clipcut.defaults import DEFAULT_COLLECTION, DEFAULT_MODEL
+from clipcut.encoder import ModelName, encoder_for, parse_model
+from clipcut.encoder.placement import placement
+from clipcut.errors import ClipcutError, MissingError
+from clipcut.store.connection import REQUEST_TIMEOUT, check_embedded, connected, embedded_path, milvus_errors, shown
+from clipcut.store.models import model_for
+
+if TYPE_CHECKING:
+    from clipcut.store.server.audit import Audit
+
+
+def doctor(source: options.SearchedCollection) -> None:
+    """Check versions, connection, device and model, and that a search of the collection is complete and exact.
+
+    It only reads. It prints the limits that it finds in the server, and exits 1 if a check fails.
+    """
+    print_labelled("python", platform.python_version())
+    for package in ("clipcut", "pymilvus", "milvus-lite", "torch", "open_clip_torch"):
+        print_labelled(package, version(package))
+    with ExitStack() as exits:
+        checks = _Checks(source, exits)
+        passed = [
+            _passes("connection", checks.connection) and _passes("collection", checks.collection),
+            _passes("device", checks.device),
+            _passes("model", checks.model),
+        ]
+    if not all(passed):
+        raise typer.Exit(1)
+
+
+def _passes(label: str, check: Callable[[], dict[str, str]]) -> bool:
+    try:
+        lines = check()
+    except ClipcutError as error:
+        print_labelled(label, f"FAILED. {error}")
+        return False
+    for line in lines.items():
+        print_labelled(*line)
+    return True
+
+
+class _Checks:
+    """Each gives the lines to print, by label."""
+
+    def __init__(self, source: options.SearchedCollection, exits: ExitStack) -> None:
+        self._source, self._exits = source, exits
+        self._model: ModelName | None = None
+
+    def connection(self) -> dict[str, str]:
+        if path := embedded_path(self._source.uri):
+            if not path.exists():
+                return {"connection": f"no database at {path} yet; `clipcut ingest` makes it"}
+            check_embedded(path)
+            return {"connection": f"{path}, an embedded database"}
+        with connected(self._source.uri, self._source.token) as client, milvus_errors("tell its version"):
+            return {"connection": f"{shown(self._source.uri)}, {client.get_server_version(timeout=REQUEST_TIMEOUT)}"}
+
+    def collection(self) -> dict[str, str]:
+        from clipcut.store.opening import store_at
+        from clipcut.store.server.audit import audit
+        from clipcut.store.server.store import LiveStore
+
+        source = self._source
+        store = store_at(source.uri, source.token, source.collection, self._exits, source.vector_field)
+        try:
+            self._model = model_for(store.describe().schema, source.model)
+        except MissingError as error:
+            if source.collection != DEFAULT_COLLECTION:
+                raise
+            return {"collection": f"not checked. {error}"}
+        if isinstance(store, LiveStore):
+            return _findings(source.collection, audit(store.reader()))
+        return {"collection": f"{source.collection!r}, {len(store.select().keys):,} rows, searched from their vectors"}
+
+    def device(self) -> dict[str, str]:
+        from clipcut.encoder.image_tower import describe_device
+
+        return {"device": describe_device(placement())}
+
+    def model(self) -> dict[str, str]:
+        name = self._model or parse_model(self._source.model or DEFAULT_MODEL)
+        return {"model": f"{name}, dimension {encoder_for(name).text_tower.encode(['fog']).shape[1]}"}
+
+
+def _findings(name: str, found: "Audit") -> dict[str, str]:
+    from clipcut.store.server.limits import MAX_LIMIT
+
+    limits = {
+        "topK": found.limits.top_k if found.limits.top_k < MAX_LIMIT else None,
+        "nq": found.limits.queries,
+        "rows an answer": found.limits.answer_rows,
+    }
+    if not found.index.gives_vectors:
+        distances = "the server's, unchecked: before Milvus 2.3.10 this index cannot give its vectors safely"
+    elif not found.uses_scores:
+        distances = "from the vectors, which is slower, since the server's scores do not give them closely enough"
+    elif found.score_error:
+        distances = f"the server's, and from the vectors within {found.score_error:.1g} of a threshold"
+    else:
+        distances = "the server's, which are exact"
+    compared = f"{found.compared:,} of {found.searched:,} searched rows are within {found.error:.1g} of NumPy's"
+    return {
+        "collection": f"{name!r}, {found.index.type} {found.index.metric}; all {found.rows:,} rows were listed",
+        "distances": distances,
+        "checked": f"the distances of {compared}"
+        if found.compared
+        else f"a search found all of {found.searched:,} rows",
+        "limits": ", ".join(f"{label} {value:,}" for label, value in limits.items() if value) or "none was met",
+    }
