@@ -14,6 +14,8 @@ from clipcut.support import progress
 
 CONNECT_TIMEOUT = 5.0
 REQUEST_TIMEOUT = 30.0  # without one, pymilvus retries for over three minutes
+# Lite takes pymilvus's keep-alive pings for abuse, and drops the connection with a message on the terminal.
+_NO_PINGS = {"grpc_options": {"grpc.keepalive_time_ms": 2**31 - 1}}
 
 Client = Any  # pymilvus.MilvusClient, which takes a second to import
 
@@ -62,7 +64,7 @@ def connect(uri: str = DEFAULT_URI, token: str = "", *, create: bool = False) ->
     if path and sys.platform == "darwin":
         _keep_faiss_out_of_lite()
     try:
-        return MilvusClient(str(path or uri), token=token, timeout=CONNECT_TIMEOUT)
+        return MilvusClient(str(path or uri), token=token, timeout=CONNECT_TIMEOUT, **(_NO_PINGS if path else {}))
     except (MilvusException, ValueError) as error:
         if path:
             check_embedded(path)  # another process may just have taken it
