@@ -15,7 +15,7 @@ docs: .venv/installed
 	$(BIN)/typer clipcut.cli.main utils docs --name clipcut --title "Command reference" --output docs/cli.md
 
 test: .venv/installed
-	$(BIN)/pytest --numprocesses 3 --dist worksteal
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 3 --dist loadfile --durations 20
 
 test-fast: .venv/installed
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist worksteal -m "not slow"

@@ -19,7 +19,7 @@ import inputs
 from clipcut.defaults import DEFAULT_MODEL, FAST_MODEL
 from clipcut.encoder import encoder_for, parse_model
 from clipcut.encoder.devices import device_for
-from clipcut.encoder.placement import placement
+from clipcut.support.placement import placement
 from harness import CLIPCUT, HERE, SCRATCH, SERVER, call, command, new_path, process, wanted
 
 SIZES = {"tiny": ((64, 48), 1000), "720p": ((1280, 720), 1000), "4K": ((3840, 2160), 200)}

@@ -3,14 +3,17 @@ import shutil
 import uuid
 
 import pytest
+from filelock import FileLock
 from hypothesis import settings
 
 from clipcut.defaults import FAST_MODEL
 from clipcut.demo.scenes import write_scenes
+from clipcut.support.process import keep_freed_memory
 from helpers import run
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
+keep_freed_memory()  # or the models spend up to half their time on page faults
 
 
 def pytest_collection_modifyitems(items):
@@ -39,19 +42,28 @@ def own_labels(tmp_path_factory, monkeypatch, private_environment):
     monkeypatch.setenv("CLIPCUT_DATA_DIR", str(tmp_path_factory.mktemp("data")))
 
 
+def made_once(tmp_path_factory, name, make):
+    """A path that `make` fills for all of pytest's workers."""
+    base = tmp_path_factory.getbasetemp()
+    path = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / name
+    with FileLock(f"{path}.lock"):
+        if not path.exists():
+            make(path)
+    return path
+
+
 @pytest.fixture(scope="session")
 def scenes(tmp_path_factory):
     """A folder of drawn road scenes, with a subfolder for each weather."""
-    folder = tmp_path_factory.mktemp("scenes")
-    write_scenes(folder, each=16)
-    return folder
+    return made_once(tmp_path_factory, "scenes", lambda folder: write_scenes(folder, each=16))
 
 
 @pytest.fixture(scope="session")
 def ingested(scenes, tmp_path_factory, private_environment):
-    database = tmp_path_factory.mktemp("ingested") / "clipcut.db"
-    run("ingest", scenes, "--uri", database, "--model", FAST_MODEL)
-    return database
+    def ingest(database):
+        run("ingest", scenes, "--uri", database, "--model", FAST_MODEL)
+
+    return made_once(tmp_path_factory, "ingested.db", ingest)
 
 
 @pytest.fixture

@@ -1,6 +1,7 @@
 import base64
 import io
 import json
+import os
 import struct
 import subprocess
 import sys
@@ -14,6 +15,9 @@ from clipcut.defaults import FAST_MODEL
 ROOT = Path(__file__).parent.parent
 SHARED = ROOT.parent / "shared"
 COMMAND = [sys.executable, "-m", "clipcut"]
+
+TEST_ALL = bool(os.environ.get("CLIPCUT_TEST_ALL"))
+"""Adds variants of tests that would take CI past its 20 minutes."""
 
 needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="needs the labelled data in ../shared")
 

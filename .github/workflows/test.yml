@@ -34,7 +34,7 @@ jobs:
     timeout-minutes: 90
     env:
       CLIPCUT_TEST_URI: http://127.0.0.1:19530
-      CLIPCUT_TEST_PROFILES: each
+      CLIPCUT_TEST_ALL: "1"
     steps:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5

@@ -11,7 +11,6 @@ from typing import Any
 
 from clipcut.defaults import DEFAULT_MODEL, FAST_MODEL
 from clipcut.encoder import encoder_for
-from clipcut.encoder.placement import placement
 from clipcut.errors import InputError, ModelError
 from clipcut.media.sources import File, Listing, list_sources
 from clipcut.store.connection import Client
@@ -19,6 +18,7 @@ from clipcut.store.expressions import field_in
 from clipcut.store.layout import DIGEST_FIELD
 from clipcut.support import progress
 from clipcut.support.paths import to_stored
+from clipcut.support.placement import placement
 from clipcut_ingest.changes import Comparison, Decoding, Job, compare
 from clipcut_ingest.embedding import Embedder
 from clipcut_ingest.metadata import Metadata

@@ -1,14 +1,15 @@
 import csv
 import io
 import os
-import shutil
 import socket
 import subprocess
 import sys
 
 import pytest
 from PIL import Image
+from typer.testing import CliRunner
 
+from clipcut.cli.main import app
 from helpers import COMMAND, error_of, run, search
 
 
@@ -102,20 +103,24 @@ def test_help_loads_no_heavy_library():
     assert not modules & {"torch", "pymilvus", "numpy", "scipy", "pyarrow", "matplotlib", "PIL"}
 
 
-def test_the_demo_compares_with_the_truth(tmp_path, scenes):
-    shutil.copytree(scenes, tmp_path / "clipcut-demo")
-    done = run("demo", cwd=tmp_path)
+def test_the_demo_compares_with_the_truth(database, scenes, monkeypatch):
+    """On fewer scenes, which the fast model has embedded already."""
+    truth = {path.resolve(): path.parent.name for path in scenes.rglob("*.jpg")}
+    monkeypatch.setattr("clipcut.demo.scenes.write_scenes", lambda _: truth)
+    done = CliRunner().invoke(app, ["demo", "--collection", "frames"], catch_exceptions=False)
     assert "synthetic" in done.stderr
     drawn, _, right, *_ = next(line for line in done.stdout.splitlines() if line.startswith("snow")).split()[1:]
-    assert int(drawn) == 60
-    assert int(right) > 40
+    assert int(drawn) == 16
+    assert int(right) > 10
 
 
-def test_a_model_that_cannot_be_downloaded_gets_one_line(database, tmp_path):
+def test_a_model_that_cannot_be_downloaded_gets_one_line(database, scenes, tmp_path):
     with socket.socket() as unused:
         unused.bind(("127.0.0.1", 0))  # and never listens
         hub = {"HF_HUB_CACHE": str(tmp_path / "hub"), "HF_ENDPOINT": f"http://127.0.0.1:{unused.getsockname()[1]}"}
-        message = error_of("search", "a prompt that is not cached", env=os.environ | hub | {"NO_PROXY": "127.0.0.1"})
+        offline = os.environ | hub | {"NO_PROXY": "127.0.0.1"}
+        assert "which cannot be downloaded" in error_of("search", "a prompt that is not cached", env=offline)
+        message = error_of("ingest", scenes, "--collection", "new", env=offline)
     assert "must be downloaded once, and the Hugging Face hub cannot be reached" in message
 
 

@@ -1,16 +1,15 @@
-"""Kinds of collection and query on which a cutoff is apt to fail, on real photos and with both models."""
+"""Kinds of collection and query on which a cutoff is apt to fail, on real photos."""
 
 import csv
 from pathlib import Path
 
 import numpy as np
 import pytest
-from filelock import FileLock
 
 from clipcut import Searcher, ingest_images
 from clipcut.defaults import DEFAULT_MODEL, FAST_MODEL
 from clipcut.encoder import encoder_for, parse_model
-from helpers import SHARED, f1, needs_shared, stored_rows
+from helpers import SHARED, TEST_ALL, f1, needs_shared, stored_rows
 
 pytestmark = [pytest.mark.slow, needs_shared]
 DATA = SHARED / "data"
@@ -30,20 +29,18 @@ class Photos:
         return Searcher.from_vectors(self.vectors if vectors is None else vectors, model=self.model).search(query)
 
 
-@pytest.fixture(scope="module", params=[FAST_MODEL, DEFAULT_MODEL])
+@pytest.fixture(scope="module", params=[FAST_MODEL, DEFAULT_MODEL] if TEST_ALL else [FAST_MODEL])
 def embedded(request, tmp_path_factory):
-    """Embeds a data folder's photos, or every `step`th, once for all of pytest's workers."""
+    """Embeds a data folder's photos, or every `step`th."""
 
     def embed(name, step=1, **options):
         labels = {}
         if (table := DATA / name / "labels.csv").exists():
             rows = list(csv.DictReader(table.read_text().splitlines()))[::step]
             labels = {str((DATA / name / row["path"]).resolve()): row["labels"] for row in rows}
-        base = tmp_path_factory.getbasetemp()
-        database = (base.parent if "popen" in base.name else base) / f"{name}-{request.param.replace('/', '-')}.db"
-        with FileLock(f"{database}.lock"):
-            ingest_images(database, "frames", list(labels) or DATA / name, model=request.param, **options)
-            return Photos(request.param, stored_rows(Searcher.open(database)), labels)
+        database = tmp_path_factory.mktemp(name) / "clipcut.db"
+        ingest_images(database, "frames", list(labels) or DATA / name, model=request.param, **options)
+        return Photos(request.param, stored_rows(Searcher.open(database)), labels)
 
     return embed
 

@@ -10,8 +10,8 @@ from clipcut import Searcher
 from clipcut.defaults import FAST_MODEL
 from clipcut.demo.scenes import draw_scene
 from clipcut.encoder import devices, encoder_for, parse_model
-from clipcut.encoder.placement import Placement, placement
 from clipcut.errors import InputError
+from clipcut.support.placement import Placement, placement
 from helpers import error_of, run
 
 pytestmark = pytest.mark.slow

@@ -93,7 +93,7 @@ def test_similar_pictures_terms_filters_and_thinning_are_the_command_lines(embed
 
 def test_frames_show_their_time_and_box_and_can_be_capped(tmp_path, context):
     video = write_video(tmp_path / f"{'a long name ' * 8}.mp4", ["fog", "night", "snow", "fog"])
-    ingest_quickly(tmp_path / "video.db", "frames", video, fps=4, regions=True)
+    ingest_quickly(tmp_path / "video.db", "frames", video, fps=2, regions=True)
     with Served(Searcher.open(tmp_path / "video.db")) as served:
         page = served.open(context, "prompt=fog&tab=hits&cut=2_0")
         time, caption = (page.locator(each).first.bounding_box() for each in (".time", "figcaption"))

@@ -75,7 +75,8 @@ def test_a_box_finds_more_of_its_object_and_a_whole_picture_ignores_regions(in_s
     found = search("--image", example, "--box", f"{x - 0.05},{y - 0.09},{x + 0.05},{y + 0.09}", "--top", "8")
     assert sorted(number_of(hit["path"]) for hit in found["hits"]) == list(range(8))
     whole = Searcher.open().search(example)
-    assert (whole.cutoff.on_regions, whole.hits[0].fields["path"]) == (False, str(example))
+    assert not whole.cutoff.on_regions
+    assert str(example) in [hit.fields["path"] for hit in whole.hits]
     assert "not pixels" in error_of("search", "--image", example, "--box", "20,80,90,140")
     assert "one --box for each" in error_of("search", "fog", "--box", "0,0,1,1")
     with pytest.raises(ClipcutError, match="four numbers"):

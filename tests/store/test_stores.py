@@ -1,10 +1,9 @@
 """One suite for every way of reading rows: in memory, Lite's files, Lite's API, a live server and its snapshot.
 
 The server is also read through a gateway that simulates all the other servers at once or, with
-CLIPCUT_TEST_PROFILES=each, one at a time too.
+CLIPCUT_TEST_ALL=1, one at a time too.
 """
 
-import os
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -14,9 +13,9 @@ from pymilvus import DataType, MilvusClient
 
 from clipcut import ClipcutError, Searcher
 from clipcut.errors import InputError
-from helpers import assert_complete, clustered, make_collection
+from helpers import TEST_ALL, assert_complete, clustered, make_collection
 
-SIMULATED = list(PROFILES) if os.environ.get("CLIPCUT_TEST_PROFILES") == "each" else ["all"]
+SIMULATED = list(PROFILES) if TEST_ALL else ["all"]
 LIVE_ROUTES = ["lite files", "lite api", "server", *(f"server as {profile}" for profile in SIMULATED)]
 ROUTES = [*LIVE_ROUTES, "server snapshot"]
 ODD_KEYS = ['a"b', "it's", "C:\\new\\a.jpg", "end\\", "two\nlines", "tab\t", "夜", "😀", '" or pk != "', " ", "\x01"]

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from clipcut.defaults import DEFAULT_COLLECTION, DEFAULT_URI, DUPLICATE_DISTANCE
-from clipcut.encoder.placement import DEVICE_VARIABLE, placement
 from clipcut.errors import InputError
+from clipcut.support.placement import DEVICE_VARIABLE, placement
 
 if TYPE_CHECKING:
     from clipcut.searcher import Searcher

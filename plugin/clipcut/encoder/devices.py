@@ -8,8 +8,8 @@ from typing import Any
 
 import torch
 
-from clipcut.encoder.placement import Placement
 from clipcut.errors import first_line
+from clipcut.support.placement import Placement
 
 logger = logging.getLogger(__name__)
 

@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from clipcut.encoder.names import ModelName
-from clipcut.encoder.placement import Placement, placement
 from clipcut.encoder.words import shipped_vectors, vocabulary_texts
 from clipcut.errors import InputError
 from clipcut.support import cache, process, progress
 from clipcut.support.arrays import Floats
+from clipcut.support.placement import Placement, placement
 
 if TYPE_CHECKING:
     from clipcut.encoder.image_tower import ImageTower

@@ -15,8 +15,8 @@ from clipcut.encoder.devices import device_for, using
 from clipcut.encoder.kernels import fast_linears, fuse_blocks, has_onednn
 from clipcut.encoder.loading import load_tower
 from clipcut.encoder.names import ModelName
-from clipcut.encoder.placement import Placement
 from clipcut.support.arrays import Floats, Pixels, unit
+from clipcut.support.placement import Placement
 
 _Batch = TypeVar("_Batch")
 

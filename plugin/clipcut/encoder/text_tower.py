@@ -10,9 +10,9 @@ from clipcut.encoder.devices import device_for, using
 from clipcut.encoder.kernels import fast_linears
 from clipcut.encoder.loading import load_tokenizer, load_tower
 from clipcut.encoder.names import ModelName
-from clipcut.encoder.placement import Placement
 from clipcut.errors import InputError
 from clipcut.support.arrays import Floats, unit
+from clipcut.support.placement import Placement
 
 _TEXTS_A_SEQUENCE = 16
 

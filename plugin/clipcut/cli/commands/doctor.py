@@ -11,13 +11,12 @@ import typer
 from clipcut.cli import options
 from clipcut.cli.terminal import print_labelled
 from clipcut.defaults import DEFAULT_COLLECTION, DEFAULT_MODEL
-from clipcut.encoder import ModelName, encoder_for, parse_model
-from clipcut.encoder.placement import placement
 from clipcut.errors import ClipcutError, MissingError
 from clipcut.store.connection import REQUEST_TIMEOUT, check_embedded, connected, embedded_path, milvus_errors, shown
-from clipcut.store.models import model_for
+from clipcut.support.placement import placement
 
 if TYPE_CHECKING:
+    from clipcut.encoder import ModelName
     from clipcut.store.server.audit import Audit
 
 
@@ -68,6 +67,7 @@ class _Checks:
             return {"connection": f"{shown(self._source.uri)}, {client.get_server_version(timeout=REQUEST_TIMEOUT)}"}
 
     def collection(self) -> dict[str, str]:
+        from clipcut.store.models import model_for
         from clipcut.store.opening import store_at
         from clipcut.store.server.audit import audit
         from clipcut.store.server.store import LiveStore
@@ -90,6 +90,8 @@ class _Checks:
         return {"device": describe_device(placement())}
 
     def model(self) -> dict[str, str]:
+        from clipcut.encoder import encoder_for, parse_model
+
         name = self._model or parse_model(self._source.model or DEFAULT_MODEL)
         return {"model": f"{name}, dimension {encoder_for(name).text_tower.encode(['fog']).shape[1]}"}
 

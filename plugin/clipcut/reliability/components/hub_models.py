@@ -13,9 +13,9 @@ from PIL import Image
 from clipcut.encoder.devices import device_for, using
 from clipcut.encoder.hub import cached_file
 from clipcut.encoder.kernels import fast_linears
-from clipcut.encoder.placement import placement
 from clipcut.errors import ClipcutError, ComponentError, first_line
 from clipcut.reliability.components.component import Component
+from clipcut.support.placement import placement
 
 _IMAGENET_CARS = (407, 436, 468, 511, 609, 627, 656, 661, 751, 817)  # the ten of the ICSE 2022 experiment
 
