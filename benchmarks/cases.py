@@ -67,7 +67,7 @@ def _stored(regions):
     """As a store holds them, with boxes that no figure here needs."""
     codes = (regions * (127 / np.abs(regions).max(axis=-1, keepdims=True))).round().astype(np.int8)
     block = RegionBlock(np.arange(len(codes)), codes, np.zeros((*codes.shape[:2], 4), np.float32))
-    return LocalRegions(pa.concat_tables(region_tables([block], codes.shape[-1])))
+    return LocalRegions(pa.concat_tables(region_tables([block], codes.shape[-1])).combine_chunks())
 
 
 class Outcome:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 import numpy as np
 
@@ -23,6 +23,12 @@ class Source(Protocol):
 
     def vectors(self, positions: Ints) -> Floats | None:
         """Shape (positions, dimension). Where a row is as near as its nearest region, that has an axis in between."""
+
+
+@runtime_checkable
+class SourceByRegion(Source, Protocol):
+    def whole_distances(self, queries: Floats) -> Floats:
+        """Of the pictures' own vectors alone, which is a far shorter pass."""
 
 
 def nearest_to(query: Floats, vectors: Floats) -> Floats:

@@ -21,8 +21,11 @@ class PicturesByRegion:
         self._nearest: dict[bytes, Ints] = {}  # for the latest queries, each picture's nearest region
         self.without_regions = int((self._slots < 0).sum())
 
+    def whole_distances(self, queries: Floats) -> Floats:
+        return self._rows.distances(queries)
+
     def distances(self, queries: Floats) -> Floats:
-        whole = self._rows.distances(queries)
+        whole = self.whole_distances(queries)
         distances, nearest = whole.copy(), np.zeros(whole.shape, np.uint8)
         for positions, cosines in self._regions.cosines(self._slots, queries):
             best = cosines.argmax(axis=1, keepdims=True)

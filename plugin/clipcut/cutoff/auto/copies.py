@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from clipcut.cutoff.ranking import Ranking, WeightedSample
+from clipcut.cutoff.ranking import Ranking, SourceByRegion, WeightedSample
 from clipcut.support.arrays import Floats, unit
 
 COPY_DISTANCE = 0.03
@@ -15,27 +15,31 @@ _FEWEST_ROWS = 64
 
 def without_crowds(ranking: Ranking) -> Ranking:
     """The ranking with only a few rows of each large crowd of copies. The others' distances become NaN."""
+    source = ranking.source
+    distances = source.whole_distances if isinstance(source, SourceByRegion) else source.distances
     for _ in range(_PASSES):  # a crowd at the front can hide another from the sample
         if ranking.sample is None or not (centres := _crowd_centres(ranking.sample)):
             break
         by_row = ranking.by_row.copy()
-        for to_centre in ranking.source.distances(np.array(centres)):
+        for to_centre in distances(np.array(centres)):
             in_crowd = np.isfinite(by_row) & (to_centre <= COPY_DISTANCE)
             keep = max(_KEPT_COPIES, _FEWEST_ROWS - np.isfinite(by_row[~in_crowd]).sum())
             if in_crowd.sum() <= keep:
                 continue
-            crowd = Ranking(ranking.vector, np.where(in_crowd, by_row, np.nan), ranking.source)
+            crowd = Ranking(ranking.vector, np.where(in_crowd, by_row, np.nan), source)
             evenly = np.linspace(0, in_crowd.sum() - 1, keep).round().astype(np.intp)
             if kept := crowd.rows_at(evenly):
                 in_crowd[kept[0]] = False
                 by_row[in_crowd] = np.nan
         if np.isfinite(by_row).sum() == len(ranking.distances):
             break
-        ranking = Ranking(ranking.vector, by_row, ranking.source)
+        ranking = Ranking(ranking.vector, by_row, source)
     return ranking
 
 
 def _crowd_centres(sample: WeightedSample) -> list[Floats]:
+    if sample.regions is not None:  # pictures are copies of each other as wholes
+        sample = WeightedSample(sample.regions[:, 0], sample.weights)
     are_alike = sample.similarities >= 1 - _PAIR_DISTANCE
     centres: list[Floats] = []
     while len(centres) < _CROWDS_A_PASS and (counts := are_alike.sum(axis=1)).max(initial=0) >= _CROWD:
