@@ -1,5 +1,6 @@
 """What only a real server shows."""
 
+import gc
 import shutil
 import subprocess
 
@@ -94,3 +95,11 @@ def test_an_approximate_search_reports_its_own_recall(server, name, key_of, monk
     assert result.approximation.recall == pytest.approx(len(result.ids) / len(inside), abs=0.05)
     assert result.scanned < result.total == 50_000
     assert result.place.endswith(name)  # or labels given to certify it would not be saved
+
+
+def test_a_result_outlives_a_searcher_that_was_dropped_and_not_closed(server, server_uri, name):
+    vectors, query, _ = clustered(200)
+    make_collection(server, name, vectors)
+    result = Searcher.open(server_uri, name).search(query)
+    gc.collect()
+    assert [hit.fields["n"] for hit in result.iter_hits()] == result.ids != []

@@ -4,7 +4,7 @@ import os
 import re
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -90,19 +90,31 @@ def _keep_faiss_out_of_lite() -> None:
 
 @contextmanager
 def connected(uri: str, token: str, *, create: bool = False) -> Iterator[Client]:
-    """A client for the block. An embedded database that this opens is released afterwards, for other processes."""
-    path = embedded_path(uri)
-    is_ours = path and path not in embedded_servers().values()
-    client = connect(uri, token, create=create)
-    try:
-        yield client
-    finally:
-        client.close()
-        if is_ours:  # closing the client does not free Lite's lock
-            from milvus_lite.server_manager import server_manager_instance
+    """A client for the block."""
+    with ExitStack() as exits:
+        yield connect_until(exits, uri, token, create=create)
 
-            with progress.step("Saving the database"):
-                server_manager_instance.release_server(str(path))
+
+def connect_until(exits: ExitStack, uri: str, token: str, *, create: bool = False) -> Client:
+    """A client that `exits` closes. An embedded database that this opens is then released, for other processes.
+
+    Unlike a generator's clean-up, callbacks do not run when `exits` is merely dropped, and results may outlive it.
+    """
+    path = embedded_path(uri)
+    is_ours = path not in embedded_servers().values()
+    client = connect(uri, token, create=create)
+    if path and is_ours:
+        exits.callback(_release, path)
+    exits.callback(client.close)
+    return client
+
+
+def _release(path: Path) -> None:
+    """Closing the client does not free Lite's lock."""
+    from milvus_lite.server_manager import server_manager_instance
+
+    with progress.step("Saving the database"):
+        server_manager_instance.release_server(str(path))
 
 
 def check_embedded(path: Path) -> None:

@@ -5,7 +5,15 @@ from contextlib import ExitStack, suppress
 from functools import cache
 
 from clipcut.store.catalog import CollectionInfo, collection_info, collection_names, drop_collection
-from clipcut.store.connection import REQUEST_TIMEOUT, Client, check_embedded, connect, connected, embedded_path
+from clipcut.store.connection import (
+    REQUEST_TIMEOUT,
+    Client,
+    check_embedded,
+    connect,
+    connect_until,
+    connected,
+    embedded_path,
+)
 from clipcut.store.lite.files import LiteFiles, UnreadableFiles, collection_names_in
 from clipcut.store.lite.store import EmbeddedStore, embedded_home, forget_copies
 from clipcut.store.local.cached import forget
@@ -32,7 +40,7 @@ def store_at(
 
     @cache
     def live() -> LiveStore:
-        return LiveStore(exits.enter_context(connected(os.fspath(uri), token)), name, vector_field, timeout)
+        return LiveStore(connect_until(exits, os.fspath(uri), token), name, vector_field, timeout)
 
     path = embedded_path(os.fspath(uri))
     return EmbeddedStore(path, "", name, vector_field, live) if path else live()
