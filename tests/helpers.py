@@ -22,10 +22,15 @@ TEST_ALL = bool(os.environ.get("CLIPCUT_TEST_ALL"))
 needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="needs the labelled data in ../shared")
 
 
-def run(*arguments, code=0, **options):
+def command_after(statements):
+    """In place of a `preexec_fn`, whose fork makes gRPC write to the child's stderr now and then."""
+    return [sys.executable, "-c", f"{statements}; from clipcut.cli.main import main; main()"]
+
+
+def run(*arguments, code=0, command=COMMAND, **options):
     """Run the command line in a process of its own."""
     done = subprocess.run(
-        [*COMMAND, *map(str, arguments)], capture_output=True, text=True, errors="surrogateescape", **options
+        [*command, *map(str, arguments)], capture_output=True, text=True, errors="surrogateescape", **options
     )
     assert done.returncode == code, done.stderr
     assert "Traceback" not in done.stderr

@@ -6,7 +6,6 @@ import sys
 import tarfile
 import time
 import zipfile
-from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -27,6 +26,7 @@ from helpers import (
     COMMAND,
     camera_raw,
     clustered,
+    command_after,
     error_of,
     ingest_quickly,
     make_collection,
@@ -251,9 +251,10 @@ def test_a_failed_write_inside_a_video_is_resumed(lite, tmp_path, monkeypatch):
 def test_an_interrupted_run_keeps_its_work(scenes, tmp_path, interruption):
     for copy in range(4):
         shutil.copytree(scenes, tmp_path / "photos" / str(copy))
-    command = [*COMMAND, "ingest", "photos", "--model", FAST_MODEL]
-    heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # a shell's background jobs ignore it
-    process = subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.PIPE, text=True, preexec_fn=heed)
+    # A shell's background jobs ignore SIGINT.
+    heeding = command_after("import signal; signal.signal(signal.SIGINT, signal.default_int_handler)")
+    command = [*heeding, "ingest", "photos", "--model", FAST_MODEL]
+    process = subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.PIPE, text=True)
     while process.poll() is None and sum(log.stat().st_size for log in tmp_path.glob("*.db/*/*/wal/*")) < 80_000:
         time.sleep(0.05)
     time.sleep(0.1)

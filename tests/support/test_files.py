@@ -2,14 +2,13 @@
 
 import json
 import os
-import resource
 import subprocess
 import sys
 
 import pytest
 
 from clipcut.support.files import write_file, writing
-from helpers import COMMAND, error_of, run
+from helpers import COMMAND, command_after, error_of, run
 
 
 def test_a_file_keeps_its_content_until_the_new_one_is_whole_and_then_its_mode_and_links(tmp_path):
@@ -31,9 +30,8 @@ def test_a_file_keeps_its_content_until_the_new_one_is_whole_and_then_its_mode_a
 def test_a_failed_write_leaves_the_good_file(database, tmp_path, option, name):
     run("search", "fog", option, name)
     before = {path: path.read_bytes() for path in tmp_path.iterdir() if path.is_file()}
-    message = error_of(
-        "search", "fog", option, name, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (500, 500))
-    )
+    limited = command_after("import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (500, 500))")
+    message = error_of("search", "fog", option, name, command=limited)
     assert name in message
     assert {path: path.read_bytes() for path in tmp_path.iterdir() if path.is_file()} == before
 
