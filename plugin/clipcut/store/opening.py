@@ -5,15 +5,7 @@ from contextlib import ExitStack, suppress
 from functools import cache
 
 from clipcut.store.catalog import CollectionInfo, collection_info, collection_names, drop_collection
-from clipcut.store.connection import (
-    REQUEST_TIMEOUT,
-    Client,
-    check_embedded,
-    connect,
-    connect_until,
-    connected,
-    embedded_path,
-)
+from clipcut.store.connection import REQUEST_TIMEOUT, Client, check_embedded, connect_until, connected, embedded_path
 from clipcut.store.lite.files import LiteFiles, UnreadableFiles, collection_names_in
 from clipcut.store.lite.store import EmbeddedStore, embedded_home, forget_copies
 from clipcut.store.local.cached import forget
@@ -53,8 +45,8 @@ def infos_at(uri: str, token: str, name: str | None = None) -> list[CollectionIn
         with suppress(UnreadableFiles):
             found = [LiteFiles.find(path, "", each) for each in (collection_names_in(path) if name is None else [name])]
             return [CollectionInfo(files.schema(), files.count()) for files in found]
-    client = connect(uri, token)
-    return [collection_info(client, each) for each in (collection_names(client) if name is None else [name])]
+    with connected(uri, token) as client:
+        return [collection_info(client, each) for each in (collection_names(client) if name is None else [name])]
 
 
 def drop_at(uri: str, token: str, name: str) -> None:
