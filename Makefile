@@ -6,6 +6,7 @@ BIN := .venv/bin
 .venv/installed: pyproject.toml
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
 	$(BIN)/pip install --editable ".[dev]"
+	$(BIN)/pip install --no-deps llama-index-vector-stores-milvus # it asks for pymilvus 2, and works with 3
 	touch $@
 
 demo: .venv/installed

@@ -60,10 +60,10 @@ def test_lites_lock_is_seen_on_windows(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "msvcrt", msvcrt)
     monkeypatch.setattr(connection, "sys", SimpleNamespace(platform="win32", modules={}))
     with (tmp_path / "LOCK").open("wb") as lock:
-        connection.check_embedded(tmp_path)
+        connection.check_readable(tmp_path)
         fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         with pytest.raises(StoreError, match="in use by another process"):
-            connection.check_embedded(tmp_path)
+            connection.check_readable(tmp_path)
 
 
 def test_folders_on_several_drives_get_names_within_a_set():

@@ -4,6 +4,7 @@ Some of these uses fall back quietly when a name is gone, so each is checked her
 """
 
 import inspect
+import json
 import pkgutil
 import tarfile
 import tomllib
@@ -33,8 +34,6 @@ NAMES = {
         "milvus_lite.search.filter:compile_filter",
         "milvus_lite.search.filter:evaluate_mask",
         "milvus_lite.server_manager:server_manager_instance.release_server",
-        "milvus_lite.storage.wal:WAL.find_wal_files",
-        "milvus_lite.storage.wal:WAL.recover",
     ],
     "open_clip_torch": [
         "open_clip.transform:PreprocessCfg",
@@ -74,7 +73,8 @@ def test_a_lite_client_shows_its_folder_and_the_folder_has_the_known_layout(lite
     assert tmp_path / "lite.db" in embedded_servers().values()
     assert embedded_home(lite) == (tmp_path / "lite.db", "")
     assert lite._get_connection()._stub
-    assert LiteFiles.find(tmp_path / "lite.db", "", "c").count() == 9
+    assert LiteFiles.find(tmp_path / "lite.db", "", "c").moment().count() == 9
+    assert json.loads((tmp_path / "lite.db/collections/c/manifest.json").read_bytes())["active_wal_number"]
 
 
 def test_a_tar_file_keeps_its_headers_and_its_place_where_clipcut_looks():

@@ -15,7 +15,7 @@ from clipcut.encoder import ModelName, parse_model
 from clipcut.encoder.names import HubFile
 from clipcut.errors import MissingError, ModelError
 from clipcut.labels.book import follow_new_ids
-from clipcut.store.connection import Client, connected, embedded_path
+from clipcut.store.connection import Client, check_embedded, connected, embedded_path
 from clipcut.store.layout import DIGEST_FIELD, PREPROCESSING_PROPERTY, Schema, check_regions, regions_name
 from clipcut.store.lite.store import EmbeddedStore
 from clipcut.store.models import hub_file_of, model_for
@@ -131,6 +131,8 @@ class Target:
         if not self._is_embedded and not self.writer.existing():
             return None
         try:
+            if isinstance(self._client, str | os.PathLike) and (path := embedded_path(os.fspath(self._client))):
+                check_embedded(path)  # now, and not only once there is a row to write
             check_own((store := self._store(self._name)).schema())
         except MissingError:
             return None

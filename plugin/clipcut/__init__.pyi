@@ -9,7 +9,7 @@ from .output.label_tables import import_labels as import_labels
 from .output.plots import save_plot as save_plot
 from .output.report import save_report as save_report
 from .output.sets import export_set as export_set
-from .search.result import Hit as Hit
+from .search.hits import Hit as Hit
 from .search.result import SearchResult as SearchResult
 from .search.saved_cutoff import SavedCutoff as SavedCutoff
 from .searcher import Searcher as Searcher

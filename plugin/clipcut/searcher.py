@@ -1,37 +1,44 @@
 """`Searcher`, the way in to every kind of search."""
 
-from collections.abc import Mapping, Sequence
-from contextlib import ExitStack
+import logging
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from datetime import UTC, datetime
+from functools import partial
 from os import PathLike
-from typing import Self
+from typing import Any, Self
 
 from numpy.typing import ArrayLike
 
 from clipcut.cutoff import check_method
 from clipcut.defaults import DEFAULT_COLLECTION, DEFAULT_URI
-from clipcut.encoder import ModelName
+from clipcut.encoder.own import Content, Embed
 from clipcut.errors import InputError, StoreError
 from clipcut.labels.answers import Answers, Labeller
 from clipcut.labels.certification import Certificate, Certification
 from clipcut.labels.refinement import Refinement
 from clipcut.search.approximate import scan_sample
+from clipcut.search.encoders import EncoderChoice, Encoders
 from clipcut.search.membership import Thinning, checked_thinning
-from clipcut.search.queries import Query
+from clipcut.search.queries import Query, foresee
 from clipcut.search.result import SearchResult, finish
 from clipcut.search.saved_cutoff import SavedCutoff
 from clipcut.search.scan import Scope
 from clipcut.search.selection import Selection, further_parts
+from clipcut.search.turns import Turns
 from clipcut.store.connection import REQUEST_TIMEOUT, Client
 from clipcut.store.empty_filters import explain_empty_filter
 from clipcut.store.expressions import checked
-from clipcut.store.layout import Layout
+from clipcut.store.layout import ChosenFields, Layout
 from clipcut.store.local.store import LocalStore
-from clipcut.store.models import model_for
 from clipcut.store.opening import store_at, store_of_client
 from clipcut.store.protocol import Store
 from clipcut.support import progress
 from clipcut.support.arrays import one_or_more
+from clipcut.support.running import Timings, stopwatch, timed
+
+logger = logging.getLogger(__name__)
 
 
 class Searcher:
@@ -43,8 +50,12 @@ class Searcher:
     Args:
         client: A MilvusClient. It stays the caller's to close.
         collection: The name of a collection, or an alias.
-        model: The model that made the vectors, for a collection that does not record it.
+        model: The open_clip model that made the vectors, for a collection that does not record it.
+        encoder: Any other text encoder: a function from a list of texts to an array with one row a text.
+        encoder_name: Names that encoder's model and version. Only with it are its vectors cached on disk.
+        content: With an encoder, whether the rows are "pictures" or "text". By default the vectors show which.
         vector_field: The field to search, where there are several.
+        path_field: The field that names each row's file, if it is not `path`.
         timeout: The seconds after which a request to Milvus fails.
     """
 
@@ -56,10 +67,15 @@ class Searcher:
         collection: str = DEFAULT_COLLECTION,
         *,
         model: str | None = None,
+        encoder: Embed | None = None,
+        encoder_name: str | None = None,
+        content: Content | None = None,
         vector_field: str | None = None,
+        path_field: str | None = None,
         timeout: float = REQUEST_TIMEOUT,
     ) -> None:
-        self._attach(store_of_client(client, collection, vector_field, timeout), model)
+        store = store_of_client(client, collection, ChosenFields(vector_field, path_field), timeout)
+        self._attach(store, EncoderChoice(model, encoder, encoder_name, content))
 
     @classmethod
     def open(
@@ -69,28 +85,42 @@ class Searcher:
         *,
         token: str = "",
         model: str | None = None,
+        encoder: Embed | None = None,
+        encoder_name: str | None = None,
+        content: Content | None = None,
         vector_field: str | None = None,
+        path_field: str | None = None,
         timeout: float = REQUEST_TIMEOUT,
     ) -> Self:
         """A Searcher with its own connection to `uri`, under `token`. The other arguments are the class's.
 
         An embedded database is read without starting Milvus Lite, and is never created.
         """
-        store = store_at(uri, token, collection, exits := ExitStack(), vector_field, timeout)
-        return cls.__new__(cls)._attach(store, model, exits)
+        choice = EncoderChoice(model, encoder, encoder_name, content)
+        store = store_at(uri, token, collection, exits := ExitStack(), ChosenFields(vector_field, path_field), timeout)
+        return cls.__new__(cls)._attach(store, choice, exits)
 
     @classmethod
-    def from_vectors(cls, vectors: ArrayLike, *, model: str | None = None) -> Self:
+    def from_vectors(
+        cls,
+        vectors: ArrayLike,
+        *,
+        model: str | None = None,
+        encoder: Embed | None = None,
+        encoder_name: str | None = None,
+        content: Content | None = None,
+    ) -> Self:
         """A Searcher over a copy of `vectors`, shape (rows, dimension). Ids are row numbers.
 
-        `model` is the one that made them. Without it, the only queries are vectors.
+        `model`, `encoder`, `encoder_name` and `content` are the class's. Without them, the only queries are vectors.
         """
-        return cls.__new__(cls)._attach(LocalStore.from_vectors(vectors), model)
+        choice = EncoderChoice(model, encoder, encoder_name, content)
+        return cls.__new__(cls)._attach(LocalStore.from_vectors(vectors), choice)
 
     def snapshot(self) -> Self:
         """A Searcher over a local copy of the rows as they are now. Its `as_of` says when that was."""
         now = datetime.now(UTC)
-        copy = type(self).__new__(type(self))._attach(self._store.snapshot(), self._model)
+        copy = type(self).__new__(type(self))._attach(self._store.snapshot(), self._encoders)
         copy.as_of, copy._place = self.as_of or now, self.place
         return copy
 
@@ -156,16 +186,33 @@ class Searcher:
             raise InputError("Further terms, a saved cutoff and an approximate search cannot be combined.")
         if approximate and top is not None:
             raise InputError("An approximate search reads only the rows within its cut, so it cannot take top.")
-        if isinstance(query, SavedCutoff):
-            scan, rows = (selection := self.select(filter, partitions)).apply(query), selection.rows
-        elif approximate and (sample := self._store.sample(checked(filter), one_or_more(partitions))):
-            scan, rows = scan_sample(sample, *self._scope(sample.layout, filter, partitions), query, method, prefer)
-        else:
-            selection = self.select(filter, partitions)
-            scan, rows = selection.combine([("query", query), *parts], method, prefer), selection.rows
-        result = finish(scan, rows, {}, thinning, output_fields)
-        rows.release()  # a result outlives its search, so it must not hold on to vectors
-        return result
+        with self._turn([query, *(each for _, each in parts)]) as timings:
+            if isinstance(query, SavedCutoff):
+                scan, rows = (selection := self.select(filter, partitions)).apply(query), selection.rows
+            elif approximate and (sample := self._store.sample(checked(filter), one_or_more(partitions))):
+                scan, rows = scan_sample(sample, *self._scope(sample.layout, filter, partitions), query, method, prefer)
+            else:
+                selection = self.select(filter, partitions)
+                scan, rows = selection.combine([("query", query), *parts], method, prefer), selection.rows
+            result = finish(scan, rows, {}, thinning, output_fields)
+            rows.release()  # a result outlives its search, so it must not hold on to vectors
+        return _timed(result, timings)
+
+    async def asearch(self, query: "Query | SavedCutoff", **options: Any) -> SearchResult:
+        """`search` with the same `query` and `options`, on a thread of this Searcher's, so the event loop runs on.
+
+        A cancelled search stops within one step. A model's loading, a call to an encoder and a request are finished.
+        """
+        return await self._turns.in_thread(partial(self.search, query, **options))
+
+    def warm_up(self, *, images: bool = False) -> Self:
+        """Do now what makes a first search slow: load the model, embed the everyday words, and read the collection.
+
+        With `images`, also load the part of the model that reads example images. Returns this Searcher.
+        """
+        encoders = self._encoders.at(self.layout)
+        self.search(encoders.warmed_up(images), output_fields=())
+        return self
 
     def search_many(
         self,
@@ -180,11 +227,13 @@ class Searcher:
         """Return what `search` gives for each of `queries`, with the same arguments and shared passes over the rows."""
         if isinstance(queries, str):
             raise InputError("search_many takes a list of queries. For one, use search.")
-        selection = self.select(filter, partitions)
-        scans = selection.scan_each(list(queries), method, prefer)
-        selection.rows.release()
-        with progress.step("Collecting the hits"):
-            return [finish(scan, selection.rows, {}, Thinning(), output_fields) for scan in scans]
+        with self._turn(queries := list(queries)) as timings:
+            selection = self.select(filter, partitions)
+            scans = selection.scan_each(queries, method, prefer)
+            selection.rows.release()
+            with progress.step("Collecting the hits"):
+                results = [finish(scan, selection.rows, {}, Thinning(), output_fields) for scan in scans]
+        return [_timed(result, timings) for result in results]
 
     def refine(
         self,
@@ -243,13 +292,15 @@ class Searcher:
         certification.ask(label, budget)
         return certification.certificate()
 
+    @timed("select")
     def select(self, filter: str = "", partitions: Sequence[str] = ()) -> Selection:
         """Return the rows that a search with this `filter` and these `partitions` would read now."""
         rows = self._store.select(checked(filter), one_or_more(partitions))
         if filter and not len(rows.keys):
             explain_empty_filter(self._store, filter)
-        scope, model = self._scope(rows.layout, filter, partitions)
-        return Selection(scope, rows, model, self._store.regions)
+        logger.debug("Selected %s rows of %r.", f"{len(rows.keys):,}", rows.layout.schema.name)
+        scope, encoders = self._scope(rows.layout, filter, partitions)
+        return Selection(scope, rows, encoders, self._store.regions)
 
     @property
     def _store(self) -> Store:
@@ -257,27 +308,39 @@ class Searcher:
             raise StoreError("This Searcher is closed. Open another.")
         return self._open_store
 
-    def _attach(self, store: Store, model: str | None, exits: ExitStack | None = None) -> Self:
+    @contextmanager
+    def _turn(self, queries: Sequence[object]) -> Iterator[Timings]:
+        with stopwatch() as timings:
+            foresee(self._encoders.own, queries)  # before the turn, since a hosted encoder is slow and needs no memory
+            with self._turns.one():
+                yield timings
+
+    def _attach(self, store: Store, encoders: EncoderChoice, exits: ExitStack | None = None) -> Self:
         self._open_store = store
-        self._model, self._exits = model, exits or ExitStack()
+        self._encoders, self._exits, self._turns = encoders, exits or ExitStack(), Turns()
         self.as_of: datetime | None = None
         self._place: str | None = None  # a snapshot shares its source's labels
         try:
-            model_for(self.layout.schema, model)  # a mistake shows here, not at the first search
+            encoders.at(self.layout)  # a mistake shows here, not at the first search
         except BaseException:
             self.close()
             raise
         return self
 
-    def _scope(self, layout: Layout, filter: str, partitions: Sequence[str]) -> tuple[Scope, ModelName | None]:
-        model = model_for(layout.schema, self._model)
+    def _scope(self, layout: Layout, filter: str, partitions: Sequence[str]) -> tuple[Scope, Encoders]:
+        encoders = self._encoders.at(layout)
         scope = Scope(
             layout=layout,
-            model=str(model) if model else None,
-            model_identity=model.identity if model else None,
+            model=encoders.name,
+            model_identity=encoders.identity,
             place=self.place,
             filter=filter or "",
             partitions=one_or_more(partitions),
             as_of=self.as_of,
         )
-        return scope, model
+        return scope, encoders
+
+
+def _timed(result: SearchResult, timings: Timings) -> SearchResult:
+    logger.debug("%r in %.1f ms. %s", result, 1000 * timings["total"], result.cutoff.reason)
+    return replace(result, timings=timings)

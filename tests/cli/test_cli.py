@@ -70,8 +70,9 @@ def test_a_mistyped_collection_gets_a_suggestion(database):
     assert "Did you mean 'frames'?" in error_of("search", "fog", "--collection", "frame")
 
 
-def test_a_database_held_by_another_process(lite, tmp_path):
-    assert "in use by another process" in error_of("search", "fog", "--uri", tmp_path / "lite.db")
+def test_a_database_held_by_another_process_is_not_written_to(lite, tmp_path):
+    (tmp_path / "a.jpg").touch()
+    assert "in use by another process" in error_of("ingest", tmp_path / "a.jpg", "--uri", tmp_path / "lite.db")
 
 
 def test_an_unreachable_server_is_named_without_its_credentials():

@@ -19,7 +19,7 @@ from clipcut.demo.scenes import draw_scene
 from clipcut.encoder import Encoder, encoder_for, parse_model
 from clipcut.errors import StoreError
 from clipcut.media.locations import Location
-from clipcut.store.lite.files import LiteFiles
+from clipcut.store.lite.mirror import Mirror
 from clipcut.store.writer import Writer
 from clipcut.support.paths import from_stored
 from helpers import (
@@ -319,7 +319,7 @@ def test_a_database_opened_by_uri_is_free_afterwards(photos, tmp_path):
 
 def test_comparing_files_with_their_rows_reads_no_vector(photos, tmp_path, monkeypatch):
     ingest_quickly(database := tmp_path / "clipcut.db", "frames", photos / "cam0")
-    for owner, method in ((LiteFiles, "blocks"), (Writer, "vectors")):
+    for owner, method in ((Mirror, "current"), (Writer, "vectors")):
         monkeypatch.setattr(owner, method, lambda *_: pytest.fail("read vectors"))
     report = ingest_quickly(database, "frames", photos)
     assert (report.stored, report.unchanged) == (3, 3)

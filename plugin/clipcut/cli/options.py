@@ -66,13 +66,22 @@ class Collection(Database):
 class SearchedCollection(Collection):
     model: Model = None
     vector_field: Annotated[str | None, typer.Option(help="Which vector field to search, if there are several.")] = None
+    path_field: Annotated[
+        str | None,
+        typer.Option(envvar="CLIPCUT_PATH_FIELD", help="The field that names each row's file.", show_default="path"),
+    ] = None
     device: Device = None
 
     def open(self) -> "Searcher":
         from clipcut.searcher import Searcher
 
         return Searcher.open(
-            self.uri, self.collection, token=self.token, model=self.model, vector_field=self.vector_field
+            self.uri,
+            self.collection,
+            token=self.token,
+            model=self.model,
+            vector_field=self.vector_field,
+            path_field=self.path_field,
         )
 
 

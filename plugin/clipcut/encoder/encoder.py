@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from clipcut.encoder.names import ModelName
-from clipcut.encoder.words import shipped_vectors, vocabulary_texts
+from clipcut.encoder.words import TEMPLATES, shipped_vectors, vocabulary_texts
 from clipcut.errors import InputError
 from clipcut.support import cache, process, progress
 from clipcut.support.arrays import Floats
@@ -69,6 +69,16 @@ class Encoder:
                 return tower.encode([text if tower.fits(text) else prompt for text in texts])
 
         return cache.vectors("prompts", self.identity, texts, encode)
+
+    def warm_up_text(self) -> None:
+        """A first pass reads the weights from disk."""
+        with (tower := self.text_tower).lock:
+            tower.encode(TEMPLATES)
+
+    def warm_up_images(self) -> None:
+        from PIL import Image
+
+        self.image_tower.encode([self.image_tower.prepare(Image.new("RGB", (64, 64)))])
 
     def vocabulary(self) -> Floats:
         """Unit vectors of everyday words, shape (words, dimension)."""

@@ -32,10 +32,10 @@ def read_labels(source: Path, rows: RowReader) -> Labels:
     keys = rows.keys.tolist()
     by_text = {str(key): key for key in keys}
     by_path: dict[str, list[Key]] = defaultdict(list)
-    if rows.layout.schema.has_field("path"):
-        for key, fields in zip(keys, rows.fields(np.arange(len(keys)), ["path"]), strict=True):
-            if fields.get("path"):
-                by_path[fields["path"]].append(key)
+    if rows.layout.schema.has_field(path_field := rows.layout.path_field):
+        for key, fields in zip(keys, rows.fields(np.arange(len(keys)), [path_field]), strict=True):
+            if fields.get(path_field):
+                by_path[fields[path_field]].append(key)
     finder = PathFinder(by_path, source.absolute().parent)
     by_id: dict[Key, set[str]] = defaultdict(set)
     unmatched = []

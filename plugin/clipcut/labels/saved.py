@@ -16,8 +16,7 @@ import numpy as np
 
 from clipcut.errors import ClipcutError
 from clipcut.labels.book import Entry, LabelBook
-from clipcut.media.locations import PLACE_FIELDS
-from clipcut.search.result import field_names
+from clipcut.media.locations import PLACE_FIELDS, place_fields
 from clipcut.store.layout import DIGEST_FIELD
 from clipcut.store.lite.files import database_of
 from clipcut.store.opening import store_at
@@ -170,11 +169,10 @@ class SavedLabels:
 
 
 def fingerprints(rows: RowReader, positions: Sequence[int]) -> list[Fingerprint]:
-    schema, found = rows.layout.schema, list[Fingerprint]()
-    names = field_names(schema, None) + (["size", "mtime_ns", DIGEST_FIELD] if schema.model else [])
+    found, versions = list[Fingerprint](), ["size", "mtime_ns", DIGEST_FIELD] if rows.layout.schema.model else []
     for at in range(0, len(positions), _ROWS_A_READ):
         some = np.array(positions[at : at + _ROWS_A_READ])
-        vectors, fields = read_vectors(rows, some, "Labelling"), rows.fields(some, names)
+        vectors, fields = read_vectors(rows, some, "Labelling"), place_fields(rows, some, versions)
         found += map(Fingerprint.of, rows.keys[some].tolist(), vectors, fields)
     return found
 

@@ -3,15 +3,17 @@
 import io
 import os
 import shlex
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO
 
-from clipcut.errors import PictureError
+from clipcut.errors import InputError, PictureError
 from clipcut.media.files import open_source
 from clipcut.media.kinds import ARCHIVE_ENDINGS, VIDEO_ENDINGS
-from clipcut.store.layout import Schema
+from clipcut.store.layout import Layout
+from clipcut.store.protocol import RowReader
+from clipcut.support.arrays import Ints
 from clipcut.support.paths import from_stored
 
 if TYPE_CHECKING:
@@ -38,10 +40,6 @@ class Location:
         time = fields.get("time") if path.lower().endswith(VIDEO_ENDINGS) else None
         return cls(path, member, time, fields.get("bit_depth"))
 
-    @staticmethod
-    def field_names(schema: Schema) -> list[str]:
-        return [name for name in (*PLACE_FIELDS, "bit_depth") if schema.has_field(name)]
-
     def __str__(self) -> str:
         part = f" at {self.time} s" if self.time is not None else f": {self.member}" if self.member else ""
         return self.path + part
@@ -66,6 +64,34 @@ class Location:
 
             return frame_at(self.path, self.time)
         return open_picture(self.open(), side, self.bit_depth, self.member or self.path)
+
+
+def place_names(layout: Layout) -> list[str]:
+    """The collection's fields that say where a row's picture is."""
+    others = PLACE_FIELDS[1:] if layout.schema.model else ()
+    return [name for name in (layout.path_field, *others) if layout.schema.has_field(name)]
+
+
+def place_fields(rows: RowReader, positions: Ints, more: Sequence[str] = ()) -> list[dict[str, Any]]:
+    """Those fields, and the fields `more`. The path is called `path`, whichever field holds it."""
+    own, found = rows.layout.path_field, rows.fields(positions, [*place_names(rows.layout), *more])
+    for fields in found if own != "path" else ():
+        fields["path"] = fields.get(own) if own in more else fields.pop(own, None)
+    return found
+
+
+def picture_fields(rows: RowReader, positions: Ints, more: Sequence[str] = ()) -> list[dict[str, Any]]:
+    """As `place_fields`, with all that `Location.of` reads."""
+    names = filter(rows.layout.schema.has_field, ("member", "time", "bit_depth"))
+    return place_fields(rows, positions, [*names, *more])
+
+
+def check_paths(paths: Sequence[object], layout: Layout) -> None:
+    if lacking := sum(not isinstance(path, str) or not path for path in paths):
+        raise InputError(
+            f"{lacking:,} of these {len(paths):,} rows have no `{layout.path_field}` field with a file's name. If "
+            "another field holds that, name it with --path-field (path_field= in Python)."
+        )
 
 
 def why_gone(path: str) -> str:

@@ -6,8 +6,8 @@ from collections.abc import Callable
 from typing import Any
 
 from clipcut.cutoff.result import Estimates
-from clipcut.errors import InputError
 from clipcut.labels.certification import Certificate
+from clipcut.media.locations import check_paths
 from clipcut.output.records import to_csv, to_json, to_parquet, to_table
 from clipcut.search.result import SearchResult
 from clipcut.support.paths import from_stored
@@ -59,68 +59,22 @@ def _estimated(estimates: Estimates | None) -> list[str]:
     return [f"Estimated: {right} of the hits are right, and they hold {found} of all matches."]
 
 
-def overview(result: SearchResult) -> dict[str, Any]:
-    """All about a result but its hits."""
-    cutoff, sampled = result.cutoff, result.approximation
-    return {
-        "prompt": result.prompt,
-        "model": result.model,
-        "collection": result.collection,
-        "filter": result.filter,
-        "partitions": list(result.partitions),
-        "method": cutoff.method,
-        "status": result.status,
-        "reason": cutoff.reason,
-        "threshold": cutoff.threshold,
-        "on_regions": cutoff.on_regions,
-        "terms": [
-            {"role": t.role, "prompt": t.prompt, "status": t.cutoff.status, "threshold": t.cutoff.threshold}
-            for t in result.terms
-        ],
-        "scanned": result.scanned,
-        "total": result.total,
-        "left_out": result.left_out,
-        "labels": len(result.labels),
-        "dedupe": result.dedupe,
-        "max_per": dict(result.max_per),
-        "top": result.top,
-        "changes": vars(result.changes),
-        "approximation": sampled and {"sample_rows": sampled.sample_rows, "recall": sampled.recall},
-        "estimates": result.estimates and vars(result.estimates),
-    }
-
-
-def records(result: SearchResult) -> list[dict[str, Any]]:
-    """One flat record a hit. A stored field that is named like one of the hit's own gets the prefix `field_`."""
-    flat, has_boxes = [], any(term.boxes is not None for term in result.all_terms)
-    for hit in result.hits:
-        own: dict[str, Any] = {"id": hit.id, "distance": hit.distance} | (
-            {"matches": hit.matches} if result.top else {}
-        )
-        if hit.probability is not None:
-            own["probability"] = round(hit.probability, 4)
-        if has_boxes:
-            own["box"] = hit.box and list(hit.box)
-        fields = {name: value for name, value in hit.fields.items() if (name, value) != ("id", hit.id)}
-        flat.append(own | {f"field_{name}" if name in own else name: value for name, value in fields.items()})
-    return flat
-
-
 def columns(rows: list[dict[str, Any]]) -> list[str]:
     return list(dict.fromkeys(["id", "distance", *(name for row in rows for name in row)]))
 
 
 def as_table(result: SearchResult) -> bytes:
-    rows, ending = records(result), f"{summary(result)}\n".encode(errors="backslashreplace")
+    rows, ending = result.records(result.hits), f"{summary(result)}\n".encode(errors="backslashreplace")
     if not rows:
         return ending
-    return to_table(rows, [name for name in columns(rows) if name != "id" or "path" not in rows[0]]) + b"\n" + ending
+    has_paths = result.layout.path_field in rows[0]
+    return to_table(rows, [name for name in columns(rows) if name != "id" or not has_paths]) + b"\n" + ending
 
 
 def as_paths(result: SearchResult, end: bytes = b"\n") -> bytes:
-    if any("path" not in hit.fields for hit in result.hits):
-        raise InputError("These rows have no `path` field. Use --format json or csv, with --field.")
-    paths = dict.fromkeys(os.fsencode(from_stored(hit.fields["path"])) for hit in result.hits)  # a video, once
+    stored: list[Any] = [hit.fields.get(result.layout.path_field) for hit in result.hits]
+    check_paths(stored, result.layout)
+    paths = dict.fromkeys(os.fsencode(from_stored(path)) for path in stored)  # a video, once
     if any(end in path for path in paths):
         logger.warning("A path holds a line break. Add --null, and read the list with xargs -0.")
     return b"".join(path + end for path in paths)
@@ -128,16 +82,16 @@ def as_paths(result: SearchResult, end: bytes = b"\n") -> bytes:
 
 def as_json(result: SearchResult, certificate: Certificate | None = None) -> bytes:
     proof = {"certificate": certificate.figures()} if certificate else {}
-    return to_json(overview(result) | proof | {"hits": records(result)})
+    return to_json(result.to_dict() | proof)
 
 
 def as_parquet(result: SearchResult) -> bytes:
-    rows = records(result)
+    rows = result.records(result.hits)
     return to_parquet(rows, columns(rows))
 
 
 def as_csv(result: SearchResult) -> bytes:
-    rows = records(result)
+    rows = result.records(result.hits)
     return to_csv(rows, columns(rows))
 
 

@@ -12,9 +12,8 @@ import numpy as np
 from clipcut.errors import InputError
 from clipcut.labels.book import Entry, prompt_key
 from clipcut.labels.saved import SavedLabels, fingerprints
-from clipcut.media.locations import PLACE_FIELDS
+from clipcut.media.locations import PLACE_FIELDS, place_fields
 from clipcut.output.records import from_inert, to_csv
-from clipcut.search.result import field_names
 from clipcut.searcher import Searcher
 from clipcut.store.layout import DIGEST_FIELD
 from clipcut.store.protocol import Rows
@@ -114,9 +113,8 @@ class _RowFinder:
     """By path first, since spreadsheets round ids; then by content, for pictures that lie elsewhere now."""
 
     def __init__(self, rows: Rows, folder: Path) -> None:
-        schema = rows.layout.schema
-        names = field_names(schema, None) + ([DIGEST_FIELD] if schema.model else [])
-        self._fields = rows.fields(np.arange(len(rows.keys)), names)
+        more = [DIGEST_FIELD] if rows.layout.schema.model else []
+        self._fields = place_fields(rows, np.arange(len(rows.keys)), more)
         self._by_id = {str(key): position for position, key in enumerate(rows.keys.tolist())}
         self._by_path: dict[str, list[int]] = defaultdict(list)
         self._by_digest: dict[str, list[int]] = defaultdict(list)

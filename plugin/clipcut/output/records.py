@@ -3,12 +3,11 @@
 import csv
 import io
 import json
-import math
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
-from clipcut.support.text import printable
+from clipcut.support.text import as_json_values, printable
 
 Records = Sequence[Mapping[str, Any]]
 
@@ -32,7 +31,7 @@ def to_json(document: Mapping[str, Any] | list[Any]) -> bytes:
     try:
         text = json.dumps(document, allow_nan=False, default=str)
     except ValueError:
-        text = json.dumps(_finite(document), allow_nan=False, default=str)
+        text = json.dumps(as_json_values(document))
     return text.encode() + b"\n"
 
 
@@ -55,14 +54,6 @@ def _cell(value: object) -> str:
     if isinstance(value, list) and value and all(isinstance(each, float) for each in value):
         return ",".join(f"{each:.2f}" for each in value)
     return "-" if value is None else f"{value:.4f}" if isinstance(value, float) else printable(str(value))
-
-
-def _finite(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {name: _finite(each) for name, each in value.items()}
-    if isinstance(value, list):
-        return [_finite(each) for each in value]
-    return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
 def _inert(value: object) -> object:

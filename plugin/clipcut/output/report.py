@@ -9,7 +9,7 @@ import numpy as np
 from clipcut.errors import PictureError
 from clipcut.labels.certification import Certificate
 from clipcut.media.crops import Crop
-from clipcut.media.locations import Location
+from clipcut.media.locations import Location, picture_fields
 from clipcut.output import html, view
 from clipcut.search.queries import read_example
 from clipcut.search.result import SearchResult
@@ -40,7 +40,7 @@ def report_of(result: SearchResult, certificate: Certificate | None) -> bytes:
         "hits": hits[np.unique(np.linspace(0, len(hits) - 1, min(len(hits), _SPREAD)).astype(np.intp))],
     }
     shown = np.unique(np.concatenate(list(lists.values())))
-    fields = view.picture_fields(result, shown)
+    fields = picture_fields(result, shown)
     with progress.step("Making thumbnails"):
         images = list(in_order(_image_of_row, fields))
     cards = [card | {"image": image} for card, image in zip(view.cards(result, shown, fields), images, strict=True)]

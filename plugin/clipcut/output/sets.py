@@ -11,8 +11,7 @@ from typing import Any
 from clipcut.errors import InputError
 from clipcut.labels.certification import Certificate
 from clipcut.media.files import version_of
-from clipcut.media.locations import Location, why_gone
-from clipcut.output.formats import overview
+from clipcut.media.locations import Location, check_paths, picture_fields, why_gone
 from clipcut.output.records import to_json
 from clipcut.search.result import SearchResult
 from clipcut.search.saved_cutoff import SavedCutoff
@@ -37,7 +36,7 @@ def manifest(result: SearchResult, certificate: Certificate | None = None) -> di
         "clipcut": __version__,
         "made": made,
         "as_of": result.as_of,
-        **overview(result),
+        **result.overview(),
         "hits": len(result.positions),
         "certificate": certificate and certificate.figures(),
         "cutoff": SavedCutoff.of(result).document(),
@@ -81,9 +80,8 @@ def export_set(
     """
     root = Path(folder).resolve()
     check_target(root)
-    hits = list(result.iter_hits(Location.field_names(result.layout.schema)))
-    if any("path" not in hit.fields for hit in hits):
-        raise InputError("These rows have no `path` field, so there are no pictures to export.")
+    hits = result.hits_at(result.positions, picture_fields(result, result.positions))
+    check_paths([hit.fields.get("path") for hit in hits], result.layout)
     locations = [Location.of(hit.fields) for hit in hits]
     if missing := [path for path in dict.fromkeys(each.path for each in locations) if not version_of(path)]:
         raise InputError(f"{len(missing):,} of the hits' files are gone. {why_gone(missing[0])}")
@@ -95,7 +93,12 @@ def export_set(
         files = []
         for hit, location, name in zip(hits, locations, names, strict=True):
             link = _write_picture(location, os.path.join(root, name), link)
-            own: dict[str, Any] = {"id": hit.id, "distance": hit.distance, "probability": hit.probability}
+            own: dict[str, Any] = {
+                "id": hit.id,
+                "id_str": str(hit.id),
+                "distance": hit.distance,
+                "probability": hit.probability,
+            }
             own |= {"box": hit.box} if hit.box else {}
             files.append({"file": name, **hit.fields, **own} | ({"matches": hit.matches} if result.top else {}))
             advance(1)

@@ -80,10 +80,6 @@ def beyond_cut(result: SearchResult, count: int) -> Ints:
     return nearest[np.argsort(result.distances[nearest], kind="stable")]
 
 
-def picture_fields(result: SearchResult, positions: Ints) -> list[dict[str, Any]]:
-    return result.fields(positions, Location.field_names(result.layout.schema))
-
-
 def cards(result: SearchResult, positions: Ints, fields: Sequence[Mapping[str, Any]]) -> list[dict[str, Any]]:
     """`fields` are those that `picture_fields` gives."""
     hits = result.hits_at(positions, fields)

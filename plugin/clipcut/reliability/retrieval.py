@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from clipcut.encoder import Encoder, encoder_for
+from clipcut.encoder import Encoder
 from clipcut.errors import InputError
 from clipcut.reliability.components.component import Component
 from clipcut.reliability.components.predictions import run_component
@@ -29,7 +29,6 @@ from clipcut.reliability.verdicts.outcome import Outcome
 from clipcut.search.membership import Thinning
 from clipcut.search.result import finish
 from clipcut.searcher import Searcher
-from clipcut.store.models import model_for
 from clipcut.support.arrays import Bools, Floats
 
 _WHOLE_IMAGE = (0.0, 0.0, 1.0, 1.0)  # as a detection of the whole image, a hit is counted like any other
@@ -61,6 +60,7 @@ def check_retrieval(
     if any(each.task != "classification" for each in requirements):
         raise InputError("Retrieval borrows the thresholds of classification. Use --task classification.")
     selection, label = searcher.select(filter), label or prompt
+    encoder = selection.encoders.for_images()
     (scan,) = replace(selection, load_regions=lambda: None).scan_each([prompt], method)  # copies are embedded whole
     clean = finish(scan, selection.rows, {}, Thinning(), ())
     originals = originals_at(clean, np.flatnonzero(np.isfinite(clean.distances)), settings.group_by)
@@ -76,9 +76,7 @@ def check_retrieval(
         [Detection(label, box=_WHOLE_IMAGE)] * any(class_key(one.label) == class_key(label) for one in each)
         for each in study.truth(pool) or ()
     ]
-    model = model_for(clean.layout.schema, clean.model)
-    assert model
-    vectors = _embedded(pool, encoder_for(model), settings.fresh)
+    vectors = _embedded(pool, encoder, settings.fresh)
     query = np.asarray(clean.cutoff.vector, np.float64)
     found = {copy: [Detection(label, float(vector @ query), _WHOLE_IMAGE)] for copy, vector in vectors.items()}
     measurements = Measurements(study, pool, found, truth, [1 - clean.cutoff.threshold])

@@ -12,7 +12,7 @@ from fastapi.responses import HTMLResponse
 
 from clipcut.errors import ClipcutError, InputError, PictureError
 from clipcut.labels.saved import SavedLabels
-from clipcut.media.locations import Location
+from clipcut.media.locations import picture_fields
 from clipcut.output import html
 from clipcut.output import view as page
 from clipcut.output.records import to_json
@@ -55,7 +55,7 @@ class Review:
         with self._lock:
             rows = self._searcher.select().rows
             some = np.arange(0, len(rows.keys), len(rows.keys) // _SAMPLE_ROWS + 1)
-            keys, fields = rows.keys[some].tolist(), rows.fields(some, Location.field_names(rows.layout.schema))
+            keys, fields = rows.keys[some].tolist(), picture_fields(rows, some)
             self._pictures.remember(keys, fields)
             taught = Counter(label.entry.prompt for label in SavedLabels(rows, self.place).load().in_use)
         return _json({"total": len(rows.keys), "cards": list(map(page.card_of, keys, fields)), "taught": taught})
@@ -118,7 +118,7 @@ class Review:
             return shown
 
     def _cards(self, shown: Shown, positions: Ints) -> list[dict[str, Any]]:
-        fields = page.picture_fields(shown.result, positions)
+        fields = picture_fields(shown.result, positions)
         self._pictures.remember(shown.result.keys[positions].tolist(), fields)
         return page.cards(shown.result, positions, fields)
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from clipcut.errors import InputError
-from clipcut.media.locations import Location
+from clipcut.media.locations import Location, picture_fields
 from clipcut.search.queries import Query
 from clipcut.searcher import Searcher
 from clipcut.store.expressions import field_in
@@ -35,7 +35,7 @@ class Pictures:
             rows = self._searcher.select(field_in(layout.schema.key.name, [key_of(id, layout)])).rows
             if not len(rows.keys):
                 raise no_row(id)
-            (fields,) = rows.fields(np.zeros(1, np.intp), Location.field_names(layout.schema))
+            (fields,) = picture_fields(rows, np.zeros(1, np.intp))
         return Location.of(fields)
 
     def example(self, id: str) -> Query:

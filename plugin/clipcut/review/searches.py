@@ -88,7 +88,7 @@ class OpenSearch:
         scan = self.refinement.scan(dict(fitted))
         if view.cut:
             scan = scan.cut_at(view.cut.threshold, "You placed this cut.")
-        return finish(scan, self._rows, dict(applied), view.thinning(), ())
+        return finish(scan, self._rows, dict(applied), view.thinning(scan.layout.path_field), ())
 
 
 class Searches:

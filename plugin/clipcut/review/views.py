@@ -48,5 +48,5 @@ class View:
     cut: Cut | None = None
     draw: Draw | None = None
 
-    def thinning(self) -> Thinning:
-        return checked_thinning(self.dedupe, None if self.per_video is None else {"path": self.per_video}, None)
+    def thinning(self, path_field: str) -> Thinning:
+        return checked_thinning(self.dedupe, None if self.per_video is None else {path_field: self.per_video}, None)

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from clipcut.encoder import ModelName
+from clipcut.search.encoders import Encoders
 from clipcut.search.passes import find_cutoffs, settle
 from clipcut.search.queries import Query, describe, prepare
 from clipcut.search.scan import Approximation, Scan, Scope, Term, scan_of
@@ -12,10 +12,11 @@ from clipcut.store.protocol import Rows, RowSample
 
 
 def scan_sample(
-    sample: RowSample, scope: Scope, model: ModelName | None, query: Query, method: str, prefer: str
+    sample: RowSample, scope: Scope, encoders: Encoders, query: Query, method: str, prefer: str
 ) -> tuple[Scan, Rows]:
     """Fit on the sample. The scan, and the rows that come with it, hold only what a range search then finds."""
-    prepared = prepare(query, method, model, scope.layout)
+    encoders.learn_content(len(sample.keys), sample.vectors.__getitem__)
+    prepared = prepare(query, method, encoders)
     stand_in, keys_read = sample.stand_in(prepared.vector)
     ((cutoff, fitted),) = find_cutoffs(stand_in, [prepared], prefer)
     assert cutoff.vector is not None

@@ -15,6 +15,7 @@ from clipcut.search.scan import Scan, fields_of
 from clipcut.store.protocol import Key, RowReader, read_vectors
 from clipcut.support import progress
 from clipcut.support.arrays import Bools, Ints
+from clipcut.support.running import timed
 
 
 @dataclass(frozen=True)
@@ -60,6 +61,7 @@ def checked_thinning(dedupe: bool | float, max_per: Mapping[str, int] | None, to
     return Thinning(dedupe=distance, max_per=dict(max_per or {}), top=top and int(top))
 
 
+@timed("members")
 def members_of(scan: Scan, labels: Mapping[int, bool], thinning: Thinning, rows: RowReader) -> Members:
     scan.layout.schema.check_fields(list(thinning.max_per))
     (matching, by_labels), top = _as_labelled(scan, labels), thinning.top

@@ -11,6 +11,7 @@ from clipcut.cutoff.result import Cutoff
 from clipcut.store.protocol import ERROR_MARGIN, ROUNDING
 from clipcut.support import progress
 from clipcut.support.arrays import Floats, Ints, unit
+from clipcut.support.running import timed
 
 _SETTLED_ROWS = 16_384
 
@@ -27,18 +28,25 @@ class Searched(Source, Settling, Protocol):
 
 
 @progress.step("Searching")
+@timed("fit")
 def find_cutoffs(rows: Searched, methods: Sequence[Method], prefer: str) -> list[tuple[Cutoff, Floats]]:
     """Each method's cutoff, with every row's distance to its vector."""
-    distances = list(rows.distances(np.array([method.vector for method in methods])))
+    distances = list(measure(rows, [method.vector for method in methods]))
     plans = [
         method.plan(Ranking(method.vector, first, rows), prefer)
         for method, first in zip(methods, distances, strict=True)
     ]
     if turned := [at for at, plan in enumerate(plans) if plan.vector is not methods[at].vector]:
-        for at, again in zip(turned, rows.distances(np.array([plans[at].vector for at in turned])), strict=True):
+        for at, again in zip(turned, measure(rows, [plans[at].vector for at in turned]), strict=True):
             distances[at] = again
     cutoffs = [replace(plan.finish(final), vector=plan.vector) for plan, final in zip(plans, distances, strict=True)]
     return [(cutoff, settle(rows, cutoff, final)) for cutoff, final in zip(cutoffs, distances, strict=True)]
+
+
+@timed("distances")
+def measure(rows: Source, vectors: Sequence[Floats]) -> Floats:
+    """One pass over all rows."""
+    return rows.distances(np.array(vectors))
 
 
 def settle(rows: Settling, cutoff: Cutoff, distances: Floats, around: float | None = None) -> Floats:

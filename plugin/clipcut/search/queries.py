@@ -5,7 +5,6 @@ import io
 import logging
 import os
 from collections.abc import Sequence
-from functools import lru_cache
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
@@ -13,20 +12,25 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
+from clipcut.cutoff.auto.bare import BareVectorQuery, GuessedPromptQuery
 from clipcut.cutoff.auto.example import ExampleQuery
 from clipcut.cutoff.auto.prompt import PromptQuery
+from clipcut.cutoff.auto.text_rows import TextRowsQuery
 from clipcut.cutoff.auto.vocabulary import Vocabulary
 from clipcut.cutoff.find import PaperQuery
 from clipcut.cutoff.ranking import Method
-from clipcut.defaults import FAST_MODEL
-from clipcut.encoder import TEMPLATES, Encoder, ModelName, encoder_for
+from clipcut.defaults import DEFAULT_MODEL, FAST_MODEL
+from clipcut.encoder import TEMPLATES, Encoder, encoder_for, parse_model
+from clipcut.encoder.own import OwnEncoder
 from clipcut.errors import InputError, ModelError, PictureError
 from clipcut.media.crops import Crop
 from clipcut.media.files import open_source
 from clipcut.media.locations import Location
+from clipcut.search.encoders import Encoders, vocabulary_of
 from clipcut.search.prompts import check_meaning
 from clipcut.store.layout import Layout
 from clipcut.support.arrays import Floats, one_or_more, unit
+from clipcut.support.running import timed
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -36,23 +40,29 @@ Query: TypeAlias = "str | PathLike[str] | Image | Crop | Sequence[PathLike[str] 
 logger = logging.getLogger(__name__)
 
 
-def prepare(query: Query, method: str, model: ModelName | None, layout: Layout) -> Method:
+@timed("encode")
+def prepare(query: Query, method: str, encoders: Encoders) -> Method:
     """The query as `method` reads it."""
-    if isinstance(query, str):
-        check_meaning(query, model)
+    if isinstance(query, str) and not encoders.rows_are_text:
+        check_meaning(query, None if encoders.own else encoders.model)
     if method == "paper":
-        return PaperQuery(query_vector(query, model, layout))
+        return PaperQuery(query_vector(query, encoders))
+    if encoders.rows_are_text:
+        return TextRowsQuery(query_vector(query, encoders), encoders.vocabulary())
     if isinstance(query, str):
-        encoder = required_encoder(model, layout)
-        embeddings = encoder.prompt(query, TEMPLATES)
-        check_dimension(model, embeddings.shape[1], layout)
-        return PromptQuery(unit(embeddings.mean(axis=0)), vocabulary_of(encoder))
+        embeddings = encoders.checked(encoders.for_text().prompt(query, TEMPLATES))
+        return PromptQuery(unit(embeddings.mean(axis=0)), encoders.vocabulary())
     if pictures := examples_in(query):
-        examples = np.array([query_vector(picture, model, layout) for picture in pictures])
-        are_crops = any(isinstance(picture, Crop) for picture in pictures)
-        return ExampleQuery(examples, vocabulary_of(required_encoder(model, layout)), are_crops)
-    vector, words = _given_vector(query, layout), _vocabulary_if_known(model, layout)
-    return PromptQuery(vector, words) if words and words.is_text(vector) else ExampleQuery(vector[None], words)
+        examples = np.array([query_vector(picture, encoders) for picture in pictures])
+        return ExampleQuery(examples, encoders.vocabulary(), any(isinstance(each, Crop) for each in pictures))
+    return _for_vector(given_vector(query, encoders.layout), encoders)
+
+
+@timed("encode")
+def foresee(own: OwnEncoder | None, queries: Sequence[object]) -> None:
+    """Let an own encoder embed the prompts among `queries` in one call."""
+    if own:
+        own.foresee(query for query in queries if isinstance(query, str))
 
 
 def is_about_parts(query: Query, prepared: Method) -> bool:
@@ -64,17 +74,22 @@ def is_about_parts(query: Query, prepared: Method) -> bool:
     )
 
 
-def _vocabulary_if_known(model: ModelName | None, layout: Layout) -> Vocabulary | None:
+def _for_vector(vector: Floats, encoders: Encoders) -> Method:
+    if words := _vocabulary_if_known(encoders):
+        return PromptQuery(vector, words) if words.is_text(vector) else ExampleQuery(vector[None], words)
+    for shipped in map(parse_model, (DEFAULT_MODEL, FAST_MODEL)):
+        if shipped.dimension == len(vector) and (theirs := vocabulary_of(encoder_for(shipped))).is_text(vector):
+            return GuessedPromptQuery(PromptQuery(vector, theirs))
+    return BareVectorQuery(vector)
+
+
+def _vocabulary_if_known(encoders: Encoders) -> Vocabulary | None:
     """A vector can be searched for without a model, so one that does not load is no reason to fail."""
-    if model is None:
-        return None
     try:
-        words = vocabulary_of(required_encoder(model, layout))
-        check_dimension(model, len(words.mean), layout)
+        return encoders.vocabulary() if encoders.model or encoders.own else None
     except ModelError as error:
         logger.warning("The vector is searched for as if its model were unknown. %s", error)
         return None
-    return words
 
 
 def describe(query: Query) -> str:
@@ -97,40 +112,14 @@ def examples_in(query: Any) -> tuple[Any, ...]:
     return parts if all(isinstance(part, PathLike | Crop) or hasattr(part, "getexif") for part in parts) else ()
 
 
-@lru_cache(maxsize=4)
-def vocabulary_of(encoder: Encoder) -> Vocabulary:
-    return Vocabulary.of(encoder.vocabulary())
-
-
-def query_vector(query: Query, model: ModelName | None, layout: Layout) -> Floats:
+def query_vector(query: Query, encoders: Encoders) -> Floats:
     """The query's own unit vector."""
     if isinstance(query, str):
-        vector = required_encoder(model, layout).prompt(query)[0]
-    elif pictures := examples_in(query):
-        encoder = required_encoder(model, layout)
-        vector = unit(np.mean([_picture_vector(picture, encoder) for picture in pictures], axis=0))
-    else:
-        return _given_vector(query, layout)
-    check_dimension(model, len(vector), layout)
-    return vector
-
-
-def required_encoder(model: ModelName | None, layout: Layout) -> Encoder:
-    if model is None:
-        raise ModelError(
-            f"Collection {layout.schema.name!r} does not record which model made its vectors. "
-            f"Name it with model= or --model, such as {FAST_MODEL}."
-        )
-    check_dimension(model, model.dimension, layout)
-    return encoder_for(model)
-
-
-def check_dimension(model: ModelName | None, dimension: int | None, layout: Layout) -> None:
-    if dimension not in (None, layout.dimension):
-        raise ModelError(
-            f"{model} makes vectors of dimension {dimension}, but those of {layout.schema.name!r} have "
-            f"{layout.dimension}. Name the model that made them."
-        )
+        return encoders.checked(encoders.for_text().prompt(query)[0])
+    if pictures := examples_in(query):
+        encoder = encoders.for_images()
+        return encoders.checked(unit(np.mean([_picture_vector(picture, encoder) for picture in pictures], axis=0)))
+    return given_vector(query, encoders.layout)
 
 
 def read_example(example: "PathLike[str] | Image | Crop") -> "Image":
@@ -158,7 +147,7 @@ def _image_of(crop: Crop) -> "PathLike[str] | Image":
     return Path(crop.image) if isinstance(crop.image, str) else crop.image
 
 
-def _given_vector(query: "Query", layout: Layout) -> Floats:
+def given_vector(query: "Query", layout: Layout) -> Floats:
     try:
         vector: Floats = np.asarray(query, dtype=np.float64).squeeze()
     except (TypeError, ValueError):

@@ -1,59 +1,81 @@
 """What a search returns."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from numbers import Integral
+from typing import Any, NoReturn
 
 import numpy as np
 
 from clipcut.cutoff.result import Estimates, Status
-from clipcut.media.crops import Box
-from clipcut.media.locations import PLACE_FIELDS
+from clipcut.errors import InputError, StoreError
+from clipcut.media.locations import place_names
+from clipcut.search import documents
+from clipcut.search.hits import Hit
 from clipcut.search.membership import Members, Thinning, members_of, relabelled
 from clipcut.search.passes import settle
 from clipcut.search.scan import Scan, fields_of
-from clipcut.store.layout import Schema
+from clipcut.store.layout import Layout
 from clipcut.store.protocol import Key, Rows
 from clipcut.support.arrays import Floats, Ints
-from clipcut.support.text import listed
+from clipcut.support.running import timed
+from clipcut.support.text import as_json_values, listed
 
 _HITS_A_FETCH = 16_384
-
-
-@dataclass(frozen=True, slots=True)
-class Hit:
-    """One row of a result: its id, its cosine distance to the cutoff's vector, and the fields that were asked for."""
-
-    id: Key
-    distance: float
-    fields: Mapping[str, Any]
-    probability: float | None = None
-    """The estimated chance that this row is a match. The paper's method and a saved cutoff give none."""
-    matches: bool = True
-    """False only in a search with `top`, for a row on the far side of the cut."""
-    box: Box | None = None
-    """In a collection with regions, the nearest one: x0, y0, x1 and y1, as fractions of the upright picture."""
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class SearchResult(Scan, Members):
     """The rows within `cutoff`, nearest first, as combined with any further `terms` and altered by `changes`.
 
-    It is plain data. `fields`, `vectors`, `iter_hits` and `recut` go back to the collection, which must be open.
+    It is plain data, and can be pickled. `fields`, `vectors`, `iter_hits` and `recut` go back to the collection, so
+    they need an open Searcher, and a result that was not pickled.
     """
 
     field_names: Sequence[str]
     hit_fields: Sequence[Mapping[str, Any]]
     _reader: Rows
+    timings: Mapping[str, float] = field(default_factory=dict)
+    """The seconds that each step of the search took, and their `total`."""
 
     @cached_property
     def ids(self) -> list[Key]:
+        """The hits' ids, nearest first."""
         return self.keys[self.positions].tolist()
 
     @cached_property
     def hits(self) -> list[Hit]:
-        return self.hits_at(self.positions, self.hit_fields or [{} for _ in self.positions])
+        """All hits, nearest first."""
+        return self.page()
+
+    def page(self, offset: int = 0, limit: int | None = None, output_fields: Sequence[str] | None = None) -> list[Hit]:
+        """At most `limit` hits, from the one at `offset` on. Nothing is searched again.
+
+        With `output_fields` ("*" for all), those are read from the collection, for these hits alone.
+        """
+        for name, number in (("offset", offset), ("limit", 0 if limit is None else limit)):
+            if not isinstance(number, Integral) or number < 0:
+                raise InputError(f"{name} must be a whole number of 0 or more, not {number!r}.")
+        positions = self.positions[span := slice(offset, None if limit is None else offset + limit)]
+        if output_fields is not None:
+            return self.hits_at(positions, self.fields(positions, listed(output_fields)))
+        return self.hits_at(positions, self.hit_fields[span] or [{} for _ in positions])
+
+    def to_dict(self, offset: int = 0, limit: int | None = None) -> dict[str, Any]:
+        """What `--format json` prints, with the hits that `page` gives for `offset` and `limit`.
+
+        `count` is the number of all hits. Each hit has its id as text too, in `id_str`, which JavaScript cannot round.
+        """
+        hits = self.records(self.page(offset, limit), has_id_str=True)
+        return as_json_values(self.overview() | {"count": len(self.positions), "hits": hits})
+
+    def overview(self) -> dict[str, Any]:
+        return documents.overview(self, self, self.status, self.estimates)
+
+    def records(self, hits: Sequence[Hit], has_id_str: bool = False) -> list[dict[str, Any]]:
+        has_boxes = any(term.boxes is not None for term in self.all_terms)
+        return documents.records(hits, bool(self.top), has_boxes, has_id_str)
 
     @property
     def status(self) -> Status:
@@ -108,7 +130,7 @@ class SearchResult(Scan, Members):
 
     def with_fields(self, names: Sequence[str] | None) -> "SearchResult":
         """The same hits with the fields `names` or, for None, with where their pictures are."""
-        names = field_names(self.layout.schema, names)
+        names = field_names(self.layout, names)
         return replace(self, field_names=names, hit_fields=self.fields(self.positions, names))
 
     def without_top(self) -> "SearchResult":
@@ -130,28 +152,49 @@ class SearchResult(Scan, Members):
     def __repr__(self) -> str:
         return f"<SearchResult {self.meaning!r}: {len(self.positions)} of {self.total} rows, {self.status}>"
 
+    def __getstate__(self) -> dict[str, Any]:
+        """Without the connection, its credentials and the collection's vectors."""
+        return fields_of(self, SearchResult) | {"_reader": _Detached()}
+
+
+class _Detached:
+    """Stands in for the rows of a result that was pickled."""
+
+    score_error = 0.0
+
+    def fields(self, positions: Ints, names: Sequence[str]) -> list[dict[str, Any]]:
+        return self.vectors(positions) if names else [{} for _ in positions]
+
+    def vectors(self, positions: Ints) -> NoReturn:
+        raise StoreError(
+            "A result that was pickled holds its hits, and cannot read more from the collection. Ask for the fields "
+            "with output_fields= when you search, or search again with SavedCutoff.of(result)."
+        )
+
 
 def finish(
     scan: Scan, reader: Rows, labels: Mapping[int, bool], thinning: Thinning, fields: Sequence[str] | None
 ) -> SearchResult:
     """The last two steps of a search: choose the members, and read their fields."""
-    names, members = field_names(scan.layout.schema, fields), members_of(scan, labels, thinning, reader)
+    names, members = field_names(scan.layout, fields), members_of(scan, labels, thinning, reader)
     if thinning.top and reader.score_error and len(members.positions):  # the last place is a cut too
         last = scan.distances[members.positions[-1]]
         scan = replace(Scan(**fields_of(scan, Scan)), distances=settle(reader, scan.cutoff, scan.distances, last))
         members = members_of(scan, labels, thinning, reader)
+    with timed("fields"):
+        hit_fields = reader.fields(members.positions, names) if names else ()
     return SearchResult(
         **fields_of(scan, Scan),
         **fields_of(members, Members),
         field_names=names,
-        hit_fields=reader.fields(members.positions, names) if names else (),
+        hit_fields=hit_fields,
         _reader=reader,
     )
 
 
-def field_names(schema: Schema, asked: Sequence[str] | None) -> list[str]:
+def field_names(layout: Layout, asked: Sequence[str] | None) -> list[str]:
     """The fields asked for or, by default, those that say where a row's picture is."""
     if asked is None:
-        return [name for name in (PLACE_FIELDS if schema.model else ["path"]) if schema.has_field(name)]
-    schema.check_fields(names := listed(asked))
+        return place_names(layout)
+    layout.schema.check_fields(names := listed(asked))
     return names

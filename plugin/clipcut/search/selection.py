@@ -11,15 +11,16 @@ from clipcut.cutoff import Cutoff, check_method
 from clipcut.cutoff.auto.prompt import PromptQuery
 from clipcut.cutoff.ranking import Method
 from clipcut.cutoff.result import Status
-from clipcut.encoder import ModelName
 from clipcut.errors import InputError, ModelError
-from clipcut.search.passes import Searched, find_cutoffs, settle
-from clipcut.search.queries import Query, describe, examples_in, is_about_parts, prepare, query_vector
+from clipcut.search.encoders import Encoders
+from clipcut.search.passes import Searched, find_cutoffs, measure, settle
+from clipcut.search.queries import Query, describe, examples_in, foresee, given_vector, is_about_parts, prepare
 from clipcut.search.regions import PicturesByRegion, adds_hits
 from clipcut.search.saved_cutoff import SavedCutoff
 from clipcut.search.scan import Role, Scan, Scope, Term, scan_of
 from clipcut.store.protocol import Regions, Rows
 from clipcut.support.arrays import Floats, one_or_more, unit
+from clipcut.support.running import timed
 
 _SAVED_REASONS = {
     "ok": "A saved cutoff was applied, and nothing was fitted.",
@@ -34,17 +35,18 @@ logger = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Selection:
-    """The rows of a scope, and the model that turns queries into their vectors."""
+    """The rows of a scope, and what turns queries into their vectors."""
 
     scope: Scope
     rows: Rows
-    model: ModelName | None
+    encoders: Encoders
     load_regions: Callable[[], Regions | None]
 
     @cached_property
     def by_region(self) -> PicturesByRegion | None:
         """None for a collection without regions."""
-        regions = self.load_regions()
+        with timed("select"):
+            regions = self.load_regions()
         pictures = PicturesByRegion(self.rows, regions) if regions else None
         if pictures and pictures.without_regions:
             logger.warning(
@@ -74,7 +76,7 @@ class Selection:
 
     def on_regions(self, query: Query, scan: Term) -> Term:
         """The query's `scan` or, if that left its cut to whole pictures, the one on regions."""
-        method = self.by_region and not scan.cutoff.on_regions and prepare(query, "auto", self.model, self.rows.layout)
+        method = self.by_region and not scan.cutoff.on_regions and prepare(query, "auto", self.encoders)
         if not method or not is_about_parts(query, method):
             return scan
         cutoff, distances = self._cutoffs([method], [0], "balanced", on_regions=True)[0]
@@ -90,14 +92,18 @@ class Selection:
 
     def apply(self, saved: SavedCutoff) -> Scan:
         if saved.model_identity != self.scope.model_identity:
-            ours = f"is of {self.model}" if self.model else "records no model; name it with --model"
+            ours = f"is of {self.scope.model}" if self.scope.model else "records no model; name it with --model"
             raise ModelError(f"The cutoff is for {saved.model or 'an unnamed model'}, but this collection {ours}.")
-        if (weights := self.model and self.model.pinned) and saved.weights_sha256 not in (None, weights.sha256):
+        weights = self.encoders.model and self.encoders.model.pinned
+        if weights and saved.weights_sha256 not in (
+            None,
+            weights.sha256,
+        ):
             raise ModelError(f"The cutoff is for another revision of {saved.model} than this collection's.")
         terms: list[Term] = []
         for term in saved.terms:
             status = "ok" if term.role == "versus" else term.status  # a look-alike's threshold was never fitted
-            vector = query_vector(term.vector, None, self.rows.layout)
+            vector = given_vector(term.vector, self.rows.layout)
             reason = _SAVED_REASONS[status]
             cutoff = Cutoff(term.threshold, status, term.method, reason, vector, on_regions=term.on_regions)
             terms.append(self._applied(term.role, term.prompt, cutoff, terms))
@@ -108,7 +114,9 @@ class Selection:
 
     def _terms(self, parts: Sequence[Part], method: str, prefer: str) -> list[Term]:
         check_method(method, prefer)
-        methods = [prepare(query, method, self.model, self.rows.layout) for _, query in parts]
+        self.encoders.learn_content(len(self.rows.keys), self.rows.vectors)
+        foresee(self.encoders.own, [query for _, query in parts])
+        methods = [prepare(query, method, self.encoders) for _, query in parts]
         about_parts = [at for at, (_, query) in enumerate(parts) if is_about_parts(query, methods[at])]
         by_region = self._cutoffs(methods, about_parts, prefer, on_regions=True) if self.by_region else {}
         # For a scene or a common object, the best of many regions only adds noise, and its cut is too tight. So a
@@ -135,7 +143,7 @@ class Selection:
         """Being nearer to one unit vector than to another is being within distance 1 of their difference."""
         if isinstance(query, str) != isinstance(rival, str):
             raise InputError("Versus compares text with text, or an image with an image.")
-        ours, theirs = (prepare(each, method, self.model, self.rows.layout).vector for each in (query, rival))
+        ours, theirs = (prepare(each, method, self.encoders).vector for each in (query, rival))
         if np.allclose(ours, theirs, atol=1e-5):
             raise InputError(f"{describe(rival)!r} is the query itself, so it cannot be a look-alike.")
         return Cutoff(1.0, "ok", "versus", "Nearer to the query than to this look-alike.", unit(ours - theirs))
@@ -147,7 +155,7 @@ class Selection:
         if role == "versus" and isinstance(source, PicturesByRegion):  # some other region is nearer to any query
             distances = source.distances_where_nearest(np.asarray(earlier[0].cutoff.vector), cutoff.vector)
         else:
-            distances, boxes = settle(source, cutoff, source.distances(cutoff.vector[None])[0]), self.boxes(cutoff)
+            distances, boxes = settle(source, cutoff, measure(source, [cutoff.vector])[0]), self.boxes(cutoff)
         status = _status_when_applied(cutoff.status, has_hits=bool((distances <= cutoff.threshold).any()))
         return Term(role, prompt, replace(cutoff, status=status), distances, boxes)
 

@@ -118,14 +118,27 @@ def _release(path: Path) -> None:
 
 
 def check_embedded(path: Path) -> None:
-    if not path.exists():
-        raise MissingError(f"There is no database at {path}. Make it with `clipcut ingest`, or name one with --uri.")
-    if not path.is_dir():
-        raise StoreError(f"{path} is a file. Milvus Lite 3 keeps a database as a folder, and cannot open Lite 2's.")
+    """Whether Milvus Lite can open the database in this process."""
+    _check_exists(path)
     if path not in embedded_servers().values() and _is_locked(path):
         raise StoreError(
             f"The database {path} is in use by another process. Stop that process, or share a Milvus server."
         )
+
+
+def check_readable(path: Path) -> None:
+    """Whether its files can be read. On Windows, a reader would make another process's flush fail."""
+    if sys.platform == "win32":
+        check_embedded(path)
+    else:
+        _check_exists(path)
+
+
+def _check_exists(path: Path) -> None:
+    if not path.exists():
+        raise MissingError(f"There is no database at {path}. Make it with `clipcut ingest`, or name one with --uri.")
+    if not path.is_dir():
+        raise StoreError(f"{path} is a file. Milvus Lite 3 keeps a database as a folder, and cannot open Lite 2's.")
 
 
 def embedded_servers() -> dict[int, Path]:

@@ -81,10 +81,11 @@ class Schema:
 
 @dataclass(frozen=True)
 class Layout:
-    """A schema, and the one vector field of it that is searched."""
+    """A schema, the one vector field of it that is searched, and the field that names a row's file."""
 
     schema: Schema
     vector: Field
+    path_field: str = "path"
 
     @property
     def dimension(self) -> int:
@@ -92,8 +93,32 @@ class Layout:
         return self.vector.dimension
 
 
-def layout_of(schema: Schema, vector_field: str | None) -> Layout:
+@dataclass(frozen=True)
+class ChosenFields:
+    """The names that a user gave. None leaves the choice to `layout_of`."""
+
+    vector: str | None = None
+    path: str | None = None
+
+
+USUAL_FIELDS = ChosenFields()
+
+
+def layout_of(schema: Schema, chosen: ChosenFields) -> Layout:
     schema.check_format()
+    if chosen.path is not None:
+        _check_path_field(schema, chosen.path)
+    return Layout(schema, _vector_field(schema, chosen.vector), chosen.path or "path")
+
+
+def _check_path_field(schema: Schema, name: str) -> None:
+    kinds = [each.type for each in schema.fields if each.name == name]
+    if name.strip() in ("", "*") or not (kinds == ["VARCHAR"] or (schema.dynamic and not kinds)):
+        texts = ", ".join(each.name for each in schema.fields if each.type == "VARCHAR") or "none"
+        raise InputError(f"Collection {schema.name!r} has no text field {name!r} for paths. Its text fields: {texts}.")
+
+
+def _vector_field(schema: Schema, vector_field: str | None) -> Field:
     vectors = {each.name: each for each in schema.fields if each.is_vector}
     dense = [name for name, each in vectors.items() if each.type in _READABLE_VECTORS]
     if vector_field is None:
@@ -113,7 +138,7 @@ def layout_of(schema: Schema, vector_field: str | None) -> Layout:
             f"Field {vector_field!r} of collection {schema.name!r} is a {vectors[vector_field].type.lower()}. "
             "clipcut searches dense float32 and float16 vectors only."
         )
-    return Layout(schema, vectors[vector_field])
+    return vectors[vector_field]
 
 
 def schema_from_description(description: Mapping[str, Any]) -> Schema:

@@ -54,10 +54,11 @@ class Rows(RowReader, Protocol):
 
 
 class RowSample(Protocol):
-    """The `keys` of a uniform sample from a selection of `total` rows."""
+    """The `keys` and `vectors` of a uniform sample from a selection of `total` rows."""
 
     layout: Layout
     keys: Keys
+    vectors: Floats
     total: int
 
     def stand_in(self, query: Floats) -> tuple[Rows, Keys]:

@@ -1,6 +1,8 @@
-"""Names as people type them."""
+"""Names as people type them, and values as text can carry them."""
 
+import math
 import unicodedata
+from collections.abc import Mapping
 from typing import Any
 
 
@@ -22,3 +24,14 @@ def storable(text: str) -> str:
 def listed(given: Any) -> list[Any]:
     """One name, where several may be given, counts as a list of that one."""
     return [given] if isinstance(given, str) else list(given)
+
+
+def as_json_values(value: Any) -> Any:
+    """Numbers that JSON cannot hold become None, and values of other types become text."""
+    if isinstance(value, str | int) or value is None:
+        return value
+    if isinstance(value, float):
+        return float(value) if math.isfinite(value) else None
+    if isinstance(value, Mapping):
+        return {name: as_json_values(each) for name, each in value.items()}
+    return list(map(as_json_values, value)) if isinstance(value, list | tuple) else str(value)

@@ -12,7 +12,7 @@ from clipcut.cli import options
 from clipcut.cli.terminal import print_labelled
 from clipcut.defaults import DEFAULT_COLLECTION, DEFAULT_MODEL
 from clipcut.errors import ClipcutError, MissingError
-from clipcut.store.connection import REQUEST_TIMEOUT, check_embedded, connected, embedded_path, milvus_errors, shown
+from clipcut.store.connection import REQUEST_TIMEOUT, check_readable, connected, embedded_path, milvus_errors, shown
 from clipcut.support.placement import placement
 
 if TYPE_CHECKING:
@@ -61,19 +61,21 @@ class _Checks:
         if path := embedded_path(self._source.uri):
             if not path.exists():
                 return {"connection": f"no database at {path} yet; `clipcut ingest` makes it"}
-            check_embedded(path)
+            check_readable(path)
             return {"connection": f"{path}, an embedded database"}
         with connected(self._source.uri, self._source.token) as client, milvus_errors("tell its version"):
             return {"connection": f"{shown(self._source.uri)}, {client.get_server_version(timeout=REQUEST_TIMEOUT)}"}
 
     def collection(self) -> dict[str, str]:
+        from clipcut.store.layout import ChosenFields
         from clipcut.store.models import model_for
         from clipcut.store.opening import store_at
         from clipcut.store.server.audit import audit
         from clipcut.store.server.store import LiveStore
 
         source = self._source
-        store = store_at(source.uri, source.token, source.collection, self._exits, source.vector_field)
+        chosen = ChosenFields(source.vector_field, source.path_field)
+        store = store_at(source.uri, source.token, source.collection, self._exits, chosen)
         try:
             self._model = model_for(store.describe().schema, source.model)
         except MissingError as error:

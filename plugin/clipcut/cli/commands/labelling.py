@@ -124,7 +124,8 @@ def _labeller(result: "SearchResult", answers: Path | None) -> "Labeller":
     import numpy as np
 
     from clipcut.evaluation.labels import read_labels
-    from clipcut.output.view import card_of, picture_fields
+    from clipcut.media.locations import picture_fields
+    from clipcut.output.view import card_of
     from clipcut.support.text import normalised
 
     def ask(key: "Key") -> bool | None:

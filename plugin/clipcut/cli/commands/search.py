@@ -59,7 +59,7 @@ def search(
     Example: clipcut search fog --and night --dedupe --copy-to fog-at-night
     """
     from clipcut.cli.advice import next_steps
-    from clipcut.search.result import field_names
+    from clipcut.media.locations import place_names
 
     if (prompt is not None or bool(image)) == bool(cutoff):
         raise InputError("Say what to look for with a PROMPT or --image, or else give a saved --cutoff.")
@@ -73,7 +73,7 @@ def search(
     shared: dict[str, Any] = {
         "filter": filter,
         "partitions": partition,
-        "output_fields": field_names(searcher.layout.schema, None) + (field or []),
+        "output_fields": place_names(searcher.layout) + (field or []),
         "top": top,
         **thinning.arguments(),
     }

@@ -1,4 +1,4 @@
-"""`auto` for example images, or for a vector that is not known to be a text's. docs/methods.md explains it."""
+"""`auto` for example images, or their vectors. docs/methods.md explains it."""
 
 from dataclasses import replace
 
@@ -6,20 +6,17 @@ import numpy as np
 
 from clipcut.cutoff.auto.assessment import Assessment
 from clipcut.cutoff.auto.copies import COPY_DISTANCE, without_crowds
-from clipcut.cutoff.auto.decision import MixtureFit
 from clipcut.cutoff.auto.feedback import blend, towards_group
-from clipcut.cutoff.auto.shape import MIN_ROWS, shape_cutoff
+from clipcut.cutoff.auto.shape import shape_cutoff
 from clipcut.cutoff.auto.signs import Subject, can_read
 from clipcut.cutoff.auto.vocabulary import Vocabulary
 from clipcut.cutoff.ranking import Plan, Ranking, WeightedSample
-from clipcut.cutoff.result import Cutoff, Estimates
+from clipcut.cutoff.result import Cutoff
 from clipcut.support.arrays import Floats, unit
 
 TRUST_IN_NEIGHBOURS = 0.85
 WORD_SHARE = 0.7
 _RIVALS = 128
-_CLEAN_OVERLAP = 0.05
-_OTHER_KIND = 0.5  # no picture is this far from its nearest pictures, and no text is nearer
 
 
 class ExampleQuery:
@@ -30,8 +27,6 @@ class ExampleQuery:
         self.vector, self._examples, self._words = unit(examples.mean(axis=0)), examples, words
 
     def plan(self, ranking: Ranking, prefer: str) -> Plan:
-        if not self._words and (as_given := self._without_turning(ranking, prefer)):
-            return Plan(self.vector, lambda _: as_given)
         if not can_read(counted := without_crowds(ranking)):
             return Plan(self.vector, lambda _: shape_cutoff(ranking.distances, prefer))
         subject, vector = self.read(counted)
@@ -62,17 +57,6 @@ class ExampleQuery:
         subject = Subject(contrast, offsets[1:][some], self.vector, sample.vectors[some], traits)
         return subject, towards_group(sample, contrast, TRUST_IN_NEIGHBOURS)
 
-    def _without_turning(self, ranking: Ranking, prefer: str) -> Cutoff | None:
-        """The cut on the distances alone, for a vector that has a clean valley or resembles no row."""
-        distances = ranking.distances
-        if len(distances) and distances[0] <= COPY_DISTANCE:
-            return None  # around a row's own vector, even a clean valley may only part one camera from another
-        cutoff = shape_cutoff(distances, prefer)
-        if len(distances) and distances[0] > _OTHER_KIND:
-            reason = "This vector resembles no row. If it is a text's, name the model: only that can tell a match."
-            return replace(cutoff, status="unsure", reason=reason, estimates=Estimates())
-        return cutoff if _is_clean(cutoff) else None
-
 
 def _strangeness(examples: Floats, sample: WeightedSample) -> tuple[float, ...]:
     """How far the examples are from their nearest rows and from all, against how far the rows are from each other."""
@@ -80,12 +64,3 @@ def _strangeness(examples: Floats, sample: WeightedSample) -> tuple[float, ...]:
     usual = np.quantile(between[:, 1], [0.5, 0.95])
     found = np.r_[own[:, [0, 3, 3]].mean(axis=0), np.median(own)]
     return tuple(np.log((found + 0.02) / (np.r_[usual[0], usual, np.median(between)] + 0.02)))
-
-
-def _is_clean(cutoff: Cutoff) -> bool:
-    """Whether a valley sets a group of several rows well apart."""
-    fit = cutoff.fit
-    if cutoff.status != "ok" or not isinstance(fit, MixtureFit):
-        return False
-    matches = fit.probabilities @ fit.histogram.shares * fit.histogram.rows
-    return bool(matches > MIN_ROWS - 0.5 and fit.overlap(cutoff.threshold) < _CLEAN_OVERLAP)

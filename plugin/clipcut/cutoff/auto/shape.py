@@ -11,6 +11,7 @@ MIN_ROWS = 5
 _ROUNDS = 70
 _START_SHARES = (0.0, 0.01, 0.15, 0.5)
 _VALLEY = 0.6  # a dip to this share of the lower peak beside it parts two groups
+_CLEAN_OVERLAP = 0.05
 _JUDGED_ROWS = 2000  # with more, any real distribution earns more components, and the cut would drift with size
 
 
@@ -29,6 +30,15 @@ def shape_cutoff(distances: Floats, prefer: str) -> Cutoff:
         return cut(distances, found, found.threshold(prefer), "ok", "A valley parts a nearer group from the rest.")
     reason = "The nearer rows merge into the rest without a valley, so the cut is a best guess."
     return cut(distances, found, found.threshold(prefer), "unsure", reason)
+
+
+def is_clean(cutoff: Cutoff) -> bool:
+    """Whether a valley sets a group of several rows well apart."""
+    fit = cutoff.fit
+    if cutoff.status != "ok" or not isinstance(fit, MixtureFit):
+        return False
+    matches = fit.probabilities @ fit.histogram.shares * fit.histogram.rows
+    return bool(matches > MIN_ROWS - 0.5 and fit.overlap(cutoff.threshold) < _CLEAN_OVERLAP)
 
 
 def _candidates(distances: Floats, histogram: Histogram) -> list[Mixture]:

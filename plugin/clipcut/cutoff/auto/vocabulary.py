@@ -8,6 +8,8 @@ from clipcut.support.arrays import Floats, unit
 
 _DAMPED_FROM = 10  # a direction is halved if the words vary along it this many times as much as along the average one
 _TEXT_LIKENESS = 0.5  # the cosine to the mean word: texts lie above it, and pictures far below
+OTHER_KIND = 0.5  # no picture is this far from its nearest pictures, and no text is nearer
+_NARROW = 0.7  # the mean word's length: 0.79 to 0.90 for three CLIP models, and 0.47 to 0.61 for four sentence models
 
 
 @dataclass(frozen=True)
@@ -44,3 +46,8 @@ class Vocabulary:
 
     def is_text(self, vector: Floats) -> bool:
         return bool(vector @ unit(self.mean) > _TEXT_LIKENESS)
+
+    def may_describe_pictures(self, rows: Floats | None) -> bool:
+        """A model of pictures and texts keeps all texts close together, and far from the pictures in `rows`."""
+        is_far = rows is None or 1 - np.nan_to_num(rows @ self.words.T).max() > OTHER_KIND
+        return bool(np.linalg.norm(self.mean) > _NARROW and is_far)

@@ -6,31 +6,27 @@ The layout is Lite's own, so only the format versions and the names below are re
 import json
 import os
 import re
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
-from itertools import chain
+from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 
-from clipcut.errors import CollectionError, StoreError, first_line
-from clipcut.store.layout import Field, Layout, Schema, missing_collection
-from clipcut.store.local.copies import Block
-from clipcut.store.local.store import BLOCK_ROWS, DYNAMIC_COLUMN, PARTITION_COLUMN
-from clipcut.support.arrays import Bools, unit
+from clipcut.errors import CollectionError
+from clipcut.store.layout import Field, Schema, missing_collection
+from clipcut.store.lite.moment import Moment, damaged
 
 _SCHEMA_FORMAT = _MANIFEST_FORMAT = 2
 _IN_A_DATABASE = re.compile(r"collections|databases|LOCK|(aliases|database_properties)\.json.*|clipcut-.*|\..*")
 _IN_A_COLLECTION = re.compile(r"partitions|snapshots|wal|(schema|manifest)\.json.*|\..*")
 _IN_THE_LOG = re.compile(r"wal_(data|delta)_\d+\.arrow|\..*")
 _NEW_MANIFEST = {"manifest_format_version": _MANIFEST_FORMAT, "partitions": {"_default": {}}}
+_TRIES = 1000  # each needs a millisecond or so without a flush
 
 
 class UnreadableFiles(Exception):
-    """The files are of a kind that only Milvus Lite can read, or it rewrote them during the read."""
+    """The files are of a kind that only Milvus Lite can read, or they never stand still."""
 
 
 def collection_names_in(home: Path) -> list[str]:
@@ -70,16 +66,19 @@ class LiteFiles:
             raise missing_collection(name, existing)
         return cls(home / "collections" / name)
 
-    def fingerprint(self) -> str:
-        """Changes with every write: Lite appends to its log before it acknowledges one, and to flush the log it
-        replaces the manifest."""
-        states = []
-        _check_names(self.folder / "wal", _IN_THE_LOG)
-        for path in (*sorted(self.folder.glob("wal/*")), self.folder / "manifest.json", self.folder / "schema.json"):
-            with suppress(FileNotFoundError):
-                status = os.stat(path)
-                states.append((path.name, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns))
-        return json.dumps(states)
+    def moment(self) -> Moment:
+        """Takes no lock, so that another process may go on writing."""
+        for _ in range(_TRIES):
+            version = self._flushed_version()
+            try:
+                moment = self._mapped_now(version)
+            except FileNotFoundError as error:
+                if self._flushed_version() == version:
+                    raise damaged(self.folder, error) from error
+            else:  # Lite replaces the manifest before it removes any file
+                if moment and self._flushed_version() == version:
+                    return moment
+        raise UnreadableFiles
 
     def schema(self) -> Schema:
         stored = self._json("schema.json")
@@ -97,91 +96,38 @@ class LiteFiles:
         )
         return Schema(self.folder.name, fields, stored["enable_dynamic_field"], stored.get("properties", {}))
 
-    def partitions(self) -> list[str]:
-        return list(self._manifest()["partitions"])
+    def _flushed_version(self) -> str:
+        states = []
+        for name in ("manifest.json", "schema.json"):
+            with suppress(FileNotFoundError):
+                status = os.stat(self.folder / name)
+                states.append((name, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns))
+        return json.dumps(states)
 
-    def blocks(self, layout: Layout) -> Iterator[Block]:
-        """The live rows. A block is valid only once the iteration has ended without an error."""
-        for table in self.tables(layout.schema, [layout.vector.name]):
-            column = table[layout.vector.name].combine_chunks()
-            vectors = np.full((len(table), layout.dimension), np.nan, dtype=np.float32)
-            present = column.is_valid().to_numpy(zero_copy_only=False)
-            vectors[present] = column.flatten().to_numpy(zero_copy_only=False).reshape(-1, layout.dimension)
-            yield table.drop_columns(layout.vector.name), unit(vectors)
-
-    def tables(self, schema: Schema, vector_fields: Sequence[str] = (), rows: int = BLOCK_ROWS) -> Iterator[pa.Table]:
-        """The live rows' scalar fields, these vector fields, and their partitions."""
-        import pyarrow.parquet as pq
-
-        names = [*(each.name for each in schema.scalars), *[DYNAMIC_COLUMN] * schema.dynamic, *vector_fields]
-
-        def flushed() -> Iterator[pa.Table]:
-            for partition, path in self._files_of(manifest, "data_files"):
-                for batch in pq.ParquetFile(path, buffer_size=2**20, pre_buffer=False).iter_batches(
-                    rows, columns=names
-                ):
-                    table = pa.Table.from_batches([batch]).select(names)
-                    yield table.append_column(PARTITION_COLUMN, pa.repeat(partition, len(batch)))
-
-        def unflushed() -> Iterator[pa.Table]:
-            for table in logged:
-                for start in range(0, len(table), rows):
-                    part = table.slice(start, rows)
-                    yield part.select(names).append_column(PARTITION_COLUMN, part["_partition"])
-
-        with self._unchanged() as manifest:
-            logged, logged_deletes = self._log()
-            live, at = self._live(manifest, schema.key.name, logged, logged_deletes), 0
-            for table in chain(flushed(), unflushed()):
-                kept, at = live[at : at + len(table)], at + len(table)
-                yield table if kept.all() else table.filter(kept)
-
-    def column(self, name: str) -> dict[Any, Any]:
-        """One declared field of the live rows, by key."""
-        schema = self.schema()
-        fields = tuple(each for each in schema.fields if each.is_key or each.name == name)
-        tables = self.tables(replace(schema, fields=fields, dynamic=False))
-        return {row[schema.key.name]: row[name] for table in tables for row in table.to_pylist()}
-
-    def count(self) -> int:
-        with self._unchanged() as manifest:
-            return int(self._live(manifest, self.schema().key.name, *self._log()).sum())
-
-    @contextmanager
-    def _unchanged(self) -> Iterator[dict[str, Any]]:
-        manifest = self._manifest()
-        try:
-            yield manifest
-        except (FileNotFoundError, pa.ArrowException) as error:
-            if self._manifest() == manifest:
-                raise StoreError(f"The files in {self.folder} are damaged: {first_line(error)}") from error
-        if self._manifest() != manifest:
-            raise UnreadableFiles
-
-    def _files_of(self, manifest: dict[str, Any], kind: str) -> list[tuple[str, Path]]:
-        partitions = manifest["partitions"].items()
-        return [(name, self.folder / "partitions" / name / f) for name, of in partitions for f in of.get(kind, [])]
-
-    def _live(self, manifest: dict[str, Any], key: str, logged: list[pa.Table], deletes: list[pa.Table]) -> Bools:
-        import pyarrow.parquet as pq
-
-        deleted, written = (
-            [pq.ParquetFile(path).read([key, "_seq"]) for _, path in self._files_of(manifest, kind)]
-            for kind in ("delta_files", "data_files")
+    def _mapped_now(self, version: str) -> Moment | None:
+        """None if a write came in between."""
+        schema, manifest = self.schema(), self._manifest()
+        first_log = manifest.get("active_wal_number") or 0
+        # Inserts and deletes have a file each, and their lengths must be those of one instant.
+        if (log_sizes := self._log_sizes(first_log)) != self._log_sizes(first_log):
+            return None
+        data, deletes = (
+            [
+                (partition, _mapped(self.folder / "partitions" / partition / name))
+                for partition, files in manifest["partitions"].items()
+                for name in files.get(kind, [])
+            ]
+            for kind in ("data_files", "delta_files")
         )
-        return _newest(deleted + deletes, written + logged, key)
+        logs = {name: _mapped(self.folder / "wal" / name, size) for name, size in log_sizes.items()}
+        partitions = list(manifest["partitions"])
+        return Moment(self.folder, schema, partitions, version, data, [each for _, each in deletes], logs)
 
-    def _log(self) -> tuple[list[pa.Table], list[pa.Table]]:
-        """The inserts and the deletes that are not yet flushed."""
+    def _log_sizes(self, first: int) -> dict[str, int]:
+        """Logs with a lower number than `first` have been flushed."""
         _check_names(self.folder / "wal", _IN_THE_LOG)
-        if not any(self.folder.glob("wal/*")):
-            return [], []
-        from milvus_lite.storage.wal import WAL
-
-        folder = str(self.folder / "wal")
-        logs = [WAL.recover(folder, number) for number in WAL.find_wal_files(folder)]
-        inserts, deletes = ([pa.Table.from_batches(log[side]) for log in logs if log[side]] for side in (0, 1))
-        return inserts, deletes
+        numbered = sorted((int(path.stem.rpartition("_")[2]), path) for path in self.folder.glob("wal/wal_*"))
+        return {path.name: path.stat().st_size for number, path in numbered if number >= first}
 
     def _manifest(self) -> dict[str, Any]:
         manifest = self._json("manifest.json") if (self.folder / "manifest.json").exists() else _NEW_MANIFEST
@@ -198,14 +144,7 @@ class LiteFiles:
             raise UnreadableFiles from None
 
 
-def _newest(deleted: list[pa.Table], written: list[pa.Table], key: str) -> Bools:
-    """For each written row, whether it is the last thing that happened to its key."""
-    events = [*deleted, *written]
-    if not any(map(len, written)):
-        return np.zeros(0, dtype=bool)
-    keys = pa.chunked_array([chunk for table in events for chunk in table[key].chunks]).combine_chunks()
-    codes = keys.dictionary_encode().indices.to_numpy()
-    order = np.lexsort((np.concatenate([table["_seq"].to_numpy() for table in events]), codes))
-    last = np.zeros(len(order), dtype=bool)
-    last[order[np.r_[np.diff(codes[order]) != 0, True]]] = True
-    return last[sum(map(len, deleted)) :]
+def _mapped(path: Path, size: int | None = None) -> pa.Buffer:
+    """It outlasts the file's removal, and holds no descriptor."""
+    with pa.memory_map(os.fspath(path)) as file:
+        return file.read_buffer(size)

@@ -1,30 +1,32 @@
-"""A collection in Milvus Lite, searched through a cached copy for as long as Lite's files show no write."""
+"""A collection in Milvus Lite, searched through a copy that follows Lite's files."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
 from clipcut.errors import MissingError
-from clipcut.store.connection import Client, check_embedded, embedded_servers
-from clipcut.store.layout import Layout, Schema, check_regions, layout_of, regions_name
+from clipcut.store.connection import Client, check_readable, embedded_servers
+from clipcut.store.layout import ChosenFields, Layout, Schema, check_regions, layout_of, regions_name
 from clipcut.store.lite.files import LiteFiles, UnreadableFiles
-from clipcut.store.local.cached import CachedCopy, forget
-from clipcut.store.local.copies import copy_tables, scalar_columns, store_of_copy
+from clipcut.store.lite.mirror import Form, Mirror
+from clipcut.store.lite.moment import Moment
+from clipcut.store.local.cached import forget
+from clipcut.store.local.copies import Block, copy_tables, scalar_columns, store_of_copy
 from clipcut.store.local.regions import LocalRegions, region_tables
-from clipcut.store.local.store import LocalStore
+from clipcut.store.local.store import BLOCK_ROWS, LocalStore
 from clipcut.store.protocol import Rows, Store
 from clipcut.store.region_rows import RegionBlock, region_block
 from clipcut.store.server.store import LiveStore
 from clipcut.support import cache, progress
+from clipcut.support.arrays import unit
 
 _COPY_FORMAT = 2
 _REGION_ROWS = 2048
-
-_Read = TypeVar("_Read")
 
 
 def embedded_home(client: Client) -> tuple[Path, str] | None:
@@ -38,21 +40,21 @@ def embedded_home(client: Client) -> tuple[Path, str] | None:
 
 def forget_copies(root: Path, database: str, name: str) -> None:
     with suppress(UnreadableFiles, MissingError):
-        forget(_entry(LiteFiles.find(root, database, name)))
+        forget(_entry(LiteFiles.find(root, database, name).folder))
 
 
-def _entry(files: LiteFiles) -> Path:
-    return cache.entry("copy", [str(files.folder.resolve()), _COPY_FORMAT])
+def _entry(folder: Path) -> Path:
+    return cache.entry("copy", [str(folder.resolve()), _COPY_FORMAT])
 
 
 class EmbeddedStore:
     """`live` opens the same collection through Milvus's API, for files that cannot be read directly."""
 
-    def __init__(self, root: Path, database: str, name: str, vector_field: str | None, live: Callable[[], LiveStore]):
+    def __init__(self, root: Path, database: str, name: str, chosen: ChosenFields, live: Callable[[], LiveStore]):
         self._root, self._database, self._name = root, database, name
-        self._vector_field = vector_field
+        self._chosen = chosen
         self._live = live
-        self._copy, self._regions = CachedCopy[LocalStore](), CachedCopy[LocalRegions]()
+        self._rows, self._regions = Mirror[LocalStore](), Mirror[LocalRegions]()
 
     @property
     def place(self) -> str:
@@ -68,7 +70,7 @@ class EmbeddedStore:
             return self._live().schema()
 
     def describe(self) -> Layout:
-        return layout_of(self.schema(), self._vector_field)
+        return layout_of(self.schema(), self._chosen)
 
     def select(self, filter: str = "", partitions: Sequence[str] = ()) -> Rows:
         return (self._current() or self._live()).select(filter, partitions)
@@ -83,61 +85,66 @@ class EmbeddedStore:
     def regions(self) -> LocalRegions | None:
         if not (pictures := self.describe()).schema.model:
             return None
-        find = partial(LiteFiles.find, self._root, self._database, regions_name(pictures.schema.name))
         try:
-            return _tried(lambda: self._regions_in(find(), pictures)) or self._live().regions()
+            files = LiteFiles.find(self._root, self._database, regions_name(pictures.schema.name))
+            return self._regions.current(files, partial(_form_of_regions, pictures))
+        except UnreadableFiles:
+            return self._live().regions()
         except MissingError:
             return None
 
     def scalars(self) -> Store:
         """The rows as they are now, for reading their fields alone. No vector is copied."""
         with suppress(UnreadableFiles):
-            layout, files = self.describe(), self._files()
-            columns = scalar_columns(layout)
-            tables = [table.cast(columns) for table in files.tables(layout.schema)]
+            moment = self._files().moment()
+            columns = scalar_columns(layout := layout_of(moment.schema, self._chosen))
+            tables = [table.cast(columns) for table in moment.tables()]
             return LocalStore(layout, pa.concat_tables([columns.empty_table(), *tables]).combine_chunks(), blocks=[])
         return self._live()
 
     def column(self, name: str) -> dict[Any, Any]:
-        values = _tried(lambda: self._files().column(name))
-        return self._live().column(name) if values is None else values
+        with suppress(UnreadableFiles):
+            return self._files().moment().column(name)
+        return self._live().column(name)
 
     def _files(self) -> LiteFiles:
-        check_embedded(self._root)
+        check_readable(self._root)
         return LiteFiles.find(self._root, self._database, self._name)
 
     def _current(self) -> LocalStore | None:
-        return _tried(lambda: self._copy_of(self._files()))
+        with suppress(UnreadableFiles):
+            return self._rows.current(self._files(), self._form_of_rows)
+        return None
 
-    def _copy_of(self, files: LiteFiles) -> LocalStore:
-        fingerprint, layout = files.fingerprint(), layout_of(files.schema(), self._vector_field)
+    def _form_of_rows(self, moment: Moment) -> Form[LocalStore]:
+        layout = layout_of(moment.schema, self._chosen)
 
-        def tables() -> Iterator[pa.Table]:
+        def convert(tables: Iterable[pa.Table]) -> Iterator[pa.Table]:
             with progress.step("Reading the collection") as advance:
-                for table in copy_tables(layout, files.partitions(), files.blocks(layout)):
+                for table in copy_tables(layout, moment.partitions, (_block(each, layout) for each in tables)):
                     advance(len(table))
                     yield table
 
-        path = Path(f"{_entry(files)}-{layout.schema.fields.index(layout.vector)}")
-        return self._copy.current(path, fingerprint, tables, partial(store_of_copy, layout))
-
-    def _regions_in(self, files: LiteFiles, pictures: Layout) -> LocalRegions:
-        fingerprint, schema = files.fingerprint(), files.schema()
-        check_regions(schema, pictures.schema.model_identity)
-
-        def blocks() -> Iterator[RegionBlock]:
-            for table in filter(len, files.tables(schema, ["boxes"], _REGION_ROWS)):
-                corners = table["boxes"].combine_chunks().flatten()
-                yield region_block(table["id"].to_pylist(), table["vectors"].to_pylist(), corners)
-
-        return self._regions.current(
-            _entry(files), fingerprint, lambda: region_tables(blocks(), pictures.dimension), LocalRegions
-        )
+        entry = Path(f"{_entry(moment.folder)}-{layout.schema.fields.index(layout.vector)}")
+        return Form(entry, layout.vector.name, BLOCK_ROWS, convert, partial(store_of_copy, layout))
 
 
-def _tried(read: Callable[[], _Read]) -> _Read | None:
-    """None if the files cannot be read directly."""
-    for _ in range(3):  # a flush or a compaction can overtake the read
-        with suppress(UnreadableFiles):
-            return read()
-    return None
+def _block(table: pa.Table, layout: Layout) -> Block:
+    column = table[layout.vector.name].combine_chunks()
+    vectors = np.full((len(table), layout.dimension), np.nan, dtype=np.float32)
+    present = column.is_valid().to_numpy(zero_copy_only=False)
+    vectors[present] = column.flatten().to_numpy(zero_copy_only=False).reshape(-1, layout.dimension)
+    return table.drop_columns(layout.vector.name), unit(vectors)
+
+
+def _form_of_regions(pictures: Layout, moment: Moment) -> Form[LocalRegions]:
+    check_regions(moment.schema, pictures.schema.model_identity)
+
+    def block(table: pa.Table) -> RegionBlock:
+        corners = table["boxes"].combine_chunks().flatten()
+        return region_block(table["id"].to_pylist(), table["vectors"].to_pylist(), corners)
+
+    def convert(tables: Iterable[pa.Table]) -> Iterator[pa.Table]:
+        return region_tables(map(block, filter(len, tables)), pictures.dimension)
+
+    return Form(_entry(moment.folder), "boxes", _REGION_ROWS, convert, LocalRegions)

@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from clipcut.store.layout import Layout
 from clipcut.store.local.store import DYNAMIC_COLUMN, PARTITION_COLUMN, LocalStore
-from clipcut.support.arrays import Floats
+from clipcut.support.arrays import Bools, Floats
 
 Block = tuple[pa.Table, Floats]
 """Scalar fields, and the unit vectors of the same rows."""
@@ -61,7 +61,7 @@ def copy_tables(layout: Layout, partitions: Sequence[str], blocks: Iterable[Bloc
         yield table.cast(scalars).append_column(_VECTOR_COLUMN, packed)
 
 
-def store_of_copy(layout: Layout, table: pa.Table) -> LocalStore:
-    blocks = [chunk.values.to_numpy().reshape(len(chunk), -1) for chunk in table[_VECTOR_COLUMN].chunks]
+def store_of_copy(layout: Layout, table: pa.Table, live: Bools | None = None) -> LocalStore:
+    blocks = [chunk.values.to_numpy().reshape(-1, layout.dimension) for chunk in table[_VECTOR_COLUMN].chunks]
     partitions = json.loads(table.schema.metadata[b"partitions"])
-    return LocalStore(layout, table.drop_columns(_VECTOR_COLUMN), blocks, partitions)
+    return LocalStore(layout, table.drop_columns(_VECTOR_COLUMN), blocks, partitions, live)

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from clipcut.store.region_rows import REGIONS_A_PICTURE, RegionBlock
 from clipcut.support import progress
-from clipcut.support.arrays import Floats, Ints
+from clipcut.support.arrays import Bools, Floats, Ints
 from clipcut.support.threads import in_order
 
 _PICTURES_A_PRODUCT = 32  # as float32 they stay in the processor's cache; fewer make threads wait for the interpreter
@@ -37,14 +37,18 @@ def _table(block: RegionBlock) -> pa.Table:
 
 
 class LocalRegions:
-    def __init__(self, table: pa.Table) -> None:
+    def __init__(self, table: pa.Table, live: Bools | None = None) -> None:
+        """Rows that are not `live` have been replaced or deleted."""
+
         def blocks(name: str) -> list[Floats]:
-            return [each.values.to_numpy().reshape(len(each), REGIONS_A_PICTURE, -1) for each in table[name].chunks]
+            chunks = filter(len, table[name].chunks)
+            return [each.values.to_numpy().reshape(len(each), REGIONS_A_PICTURE, -1) for each in chunks]
 
         self._codes, self._lengths, self._boxes = blocks("codes"), blocks("lengths"), blocks("boxes")
         self._starts = np.cumsum([0, *map(len, self._codes)])
         ids = table["id"].to_numpy()
-        self._by_id = np.argsort(ids)
+        by_id = np.argsort(ids)
+        self._by_id = by_id if live is None else by_id[live[by_id]]
         self._rising_ids = ids[self._by_id]
 
     def slots_of(self, keys: Ints) -> Ints:

@@ -14,7 +14,8 @@ from clipcut.errors import InputError, first_line
 from clipcut.store.layout import Field, Layout, Schema, check_partitions
 from clipcut.store.local.regions import LocalRegions
 from clipcut.store.protocol import Keys
-from clipcut.support.arrays import Floats, Ints, unit
+from clipcut.support.arrays import Bools, Floats, Ints, unit
+from clipcut.support.running import stop_if_cancelled
 
 DYNAMIC_COLUMN = "$meta"  # as Milvus names it; one JSON object a row
 PARTITION_COLUMN = "$partition"
@@ -22,17 +23,28 @@ BLOCK_ROWS = 8192
 
 
 class LocalStore:
-    """`blocks` hold unit float32 vectors, in the order of `table`'s rows of scalar fields."""
+    """`blocks` hold unit float32 vectors, in the order of `table`'s rows of scalar fields.
+
+    Rows that are not `live` have been replaced or deleted, and are never selected.
+    """
 
     place = None
 
-    def __init__(self, layout: Layout, table: pa.Table, blocks: Sequence[Floats], partitions: Sequence[str] = ()):
+    def __init__(
+        self,
+        layout: Layout,
+        table: pa.Table,
+        blocks: Sequence[Floats],
+        partitions: Sequence[str] = (),
+        live: Bools | None = None,
+    ) -> None:
         self.layout = layout
         self.table = table
         self.blocks = blocks
         self.starts = np.cumsum([0, *map(len, blocks)])
         self.keys: Keys = table[layout.schema.key.name].to_numpy()
         self._partitions = partitions
+        self._live = np.ones(len(self.keys), dtype=bool) if live is None else live
         self._regions: LocalRegions | None = None
 
     @classmethod
@@ -66,7 +78,7 @@ class LocalStore:
         return self
 
     def select(self, filter: str = "", partitions: Sequence[str] = ()) -> "LocalRows":
-        kept = np.ones(len(self.keys), dtype=bool)
+        kept = self._live.copy()
         if partitions:
             check_partitions(partitions, self._partitions)
             import pyarrow.compute as pc
@@ -91,6 +103,7 @@ class LocalRows:
     def distances(self, queries: Floats) -> Floats:
         result = np.empty((len(queries), len(self.keys)), dtype=np.float32)
         for span, block in self._gather(self._selected):
+            stop_if_cancelled()
             # One dot product a pair: a matrix product rounds a row differently by where it lies.
             result[:, span] = np.vecdot(block[:, None], queries.astype(np.float32)).T
         return np.subtract(1, result, out=result)

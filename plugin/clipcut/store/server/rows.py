@@ -19,6 +19,7 @@ from clipcut.store.server.reader import Reader
 from clipcut.store.server.scores import searched_distances
 from clipcut.support import progress
 from clipcut.support.arrays import Floats, Ints, unit
+from clipcut.support.running import stop_if_cancelled
 from clipcut.support.threads import in_order
 
 WINDOW_ROWS = 16_000
@@ -198,6 +199,7 @@ def _in_parts(description: str, work: Callable[[Ints], T], items: Ints, size: in
     parts, results = [items[at : at + size] for at in range(0, len(items), size)], []
     with progress.step(description, len(items), shown_above=PARALLEL_REQUESTS * size) as advance:
         for part, result in zip(parts, in_parallel(work, parts), strict=True):
+            stop_if_cancelled()
             results.append(result)
             advance(len(part))
     return results

@@ -11,7 +11,16 @@ import numpy as np
 from clipcut.errors import CollectionError
 from clipcut.store.catalog import is_loaded, read_schema
 from clipcut.store.connection import REQUEST_TIMEOUT, Client, is_lite_version, milvus_errors
-from clipcut.store.layout import Layout, Schema, check_partitions, check_regions, layout_of, regions_name
+from clipcut.store.layout import (
+    USUAL_FIELDS,
+    ChosenFields,
+    Layout,
+    Schema,
+    check_partitions,
+    check_regions,
+    layout_of,
+    regions_name,
+)
 from clipcut.store.local.cached import CachedCopy, in_temporary_file
 from clipcut.store.local.copies import Block, copy_tables, scalar_table, store_of_copy
 from clipcut.store.local.regions import LocalRegions, region_tables
@@ -29,10 +38,12 @@ _REGION_ROWS = 512  # 8 MB an answer
 
 
 class LiveStore:
-    def __init__(self, client: Client, name: str, vector_field: str | None = None, timeout: float = REQUEST_TIMEOUT):
+    def __init__(
+        self, client: Client, name: str, chosen: ChosenFields = USUAL_FIELDS, timeout: float = REQUEST_TIMEOUT
+    ):
         self._client = client
         self._name = name
-        self._vector_field = vector_field
+        self._chosen = chosen
         self._timeout = timeout
         self._regions = CachedCopy[LocalRegions]()
         self._limits = Limits()
@@ -46,7 +57,7 @@ class LiveStore:
         return read_schema(self._client, self._name, self._timeout)
 
     def describe(self) -> Layout:
-        return layout_of(self.schema(), self._vector_field)
+        return layout_of(self.schema(), self._chosen)
 
     def select(self, filter: str = "", partitions: Sequence[str] = ()) -> LiveRows:
         reader = self.reader(filter, partitions)

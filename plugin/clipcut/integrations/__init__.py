@@ -1,0 +1,1 @@
+"""Retrievers for other frameworks. Each needs the extra of its name."""
