@@ -14,6 +14,7 @@ demo: .venv/installed
 
 docs: .venv/installed
 	$(BIN)/typer clipcut.cli.main utils docs --name clipcut --title "Command reference" --output docs/cli.md
+	$(BIN)/python docs/write_api.py > docs/api.md
 
 test: .venv/installed
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 3 --dist loadfile --durations 20

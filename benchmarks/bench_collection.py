@@ -3,6 +3,8 @@
 Usage: python benchmarks/bench_collection.py URI ROWS
 """
 
+import asyncio
+import pickle
 import re
 import subprocess
 import sys
@@ -18,6 +20,7 @@ import inputs
 from clipcut import SavedCutoff, Searcher
 from clipcut.defaults import FAST_MODEL
 from clipcut.labels.book import labels_file
+from clipcut.store.connection import connected
 from harness import CLIPCUT, HERE, SERVER, call, command, new_path, process, report, timed, wanted
 from inputs import new_prompt
 
@@ -125,6 +128,7 @@ def calls():
     forget_labels()
     call(f"{PLACE} import_labels()", lambda: clipcut.import_labels(searcher, "saved.csv"))
     forget_labels()
+    serving(searcher, result)
     snapshots = []
     call(f"{PLACE} snapshot()", lambda: snapshots.append(searcher.snapshot()))
     for snapshot in snapshots:
@@ -134,6 +138,31 @@ def calls():
         return float(process(sys.executable, HERE / "plain_search.py", URI, NAME, "fog", "warm")[2])
 
     call(f"{PLACE} search(), new prompt", lambda: searcher.search(new_prompt()).hits, peer, repeat=True)
+
+
+def serving(searcher, result):
+    async def fifty():
+        searches, pauses = asyncio.gather(*(searcher.asearch(new_prompt(), output_fields=()) for _ in range(50))), []
+        while not searches.done():
+            start = time.perf_counter()
+            await asyncio.sleep(0)
+            await asyncio.sleep(0.005)
+            pauses.append(time.perf_counter() - start - 0.005)
+        await searches
+        report(f"{PLACE} asearch(), the event loop's longest pause", max(pauses))
+
+    if ROWS <= 100_000:
+        call(f"{PLACE} asearch(), 50 at once", lambda: asyncio.run(fifty()))
+    call(f"{PLACE} to_dict(), a page of 50", lambda: result.to_dict(5, 50), repeat=True)
+    call(f"{PLACE} to_dict(), all hits", result.to_dict, repeat=True)
+    call(f"{PLACE} pickle and back", lambda: pickle.loads(pickle.dumps(result)), repeat=True)
+    if URI != SERVER and wanted(case := f"{PLACE} search(), after each of another client's writes"):
+        with connected(URI, "") as client:
+            row, seconds = dict(result.page(0, 1, "*")[0].fields), []
+            for _ in range(7):
+                client.insert(NAME, row | {"vector": result.vectors(result.positions[:1])[0]})
+                seconds.append(timed(lambda: searcher.search(new_prompt())))
+            report(case, float(np.median(seconds)))
 
 
 def in_memory():

@@ -55,7 +55,7 @@ def sections():
     loader.load("clipcut")
     find = loader.modules_collection.get_member
     yield "# Python reference"
-    yield "`make docs` writes this page from the docstrings. [Build it into an application](applications.md) is the guide."
+    yield "`make docs` writes this page from the docstrings. [Applications](applications.md) is the guide."
     for path in MODULES:
         yield f"## {path}"
         for name, member in sorted(find(path).members.items()):

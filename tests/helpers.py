@@ -2,6 +2,7 @@ import base64
 import io
 import json
 import os
+import re
 import struct
 import subprocess
 import sys
@@ -20,6 +21,12 @@ TEST_ALL = bool(os.environ.get("CLIPCUT_TEST_ALL"))
 """Adds variants of tests that would take CI past its 20 minutes."""
 
 needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="needs the labelled data in ../shared")
+
+
+def example_in(page, heading=""):
+    """The first Python example after a heading."""
+    text = (ROOT / page).read_text()
+    return re.search(r"```python\n(.*?)```", text[text.index(f"# {heading}") :], re.DOTALL)[1]
 
 
 def command_after(statements):

@@ -4,21 +4,18 @@ import subprocess
 import sys
 
 import numpy as np
+import pytest
 
 import clipcut
 from clipcut import Searcher, reliability
-from helpers import ROOT, make_collection, stored_rows
+from helpers import ROOT, example_in, make_collection, stored_rows
 
 PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
 REFERENCE = (ROOT / "docs/cli.md").read_text()
 
 
-def first_example(page):
-    return re.search(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)[1]
-
-
 def test_the_readmes_example(database):
-    exec(first_example("README.md"), names := {})
+    exec(example_in("README.md"), names := {})
     assert "/fog/" in names["result"].hits[0].fields["path"]
 
 
@@ -27,15 +24,35 @@ def test_the_milvus_guides_example(database, client, name, request, tmp_path):
     make_collection(client, name, np.array([row["vector"] for row in rows]))
     is_lite = request.node.callspec.params["client"] == "lite"
     uri = str(tmp_path / "lite.db") if is_lite else request.getfixturevalue("server_uri")
-    exec(first_example("docs/milvus.md"), names := {"uri": uri, "collection": name})
+    exec(example_in("docs/milvus.md"), names := {"uri": uri, "collection": name})
     assert "/snow/" in rows[names["result"].ids[0]]["path"]
     assert "/fog/" in rows[names["fog"].ids[0]]["path"]
 
 
 def test_the_reliability_guides_example(database):
     clipcut.export_set(Searcher.open().search("fog"), "fog-set")
-    exec(first_example("docs/reliability.md"), names := {})
+    exec(example_in("docs/reliability.md"), names := {})
     assert [part.distance for part in names["outcome"].parts] == [0] * 5
+
+
+def test_the_fastapi_example(database):
+    from fastapi.testclient import TestClient
+
+    exec(example_in("docs/applications.md"), names := {})
+    with TestClient(names["app"]) as client:
+        first = client.post("/searches", params={"prompt": "fog"}).json()
+        page = client.get(f"/searches/{first['search']}", params={"offset": 2, "limit": 3}).json()
+        assert "/fog/" in first["hits"][0]["path"]
+        assert (page["hits"], page["count"]) == (first["hits"][2:5], len(first["hits"]))
+        assert "empty" in client.post("/searches", params={"prompt": " "}).json()["detail"]
+        assert client.get("/searches/other").status_code == 404
+
+
+@pytest.mark.slow
+def test_the_python_reference_is_current():
+    made = subprocess.check_output([sys.executable, ROOT / "docs/write_api.py"], text=True)
+    assert (ROOT / "docs/api.md").read_text() == made, "run `make docs`"
+    assert [name for name in (*clipcut.__all__, *reliability.__all__) if f"### {name}\n" not in made] == []
 
 
 def test_the_command_reference_is_current():
@@ -45,7 +62,7 @@ def test_the_command_reference_is_current():
 
 
 def test_every_command_is_in_a_guide():
-    guides = "".join(page.read_text() for page in PAGES if page.name not in ("cli.md", "speed.md"))
+    guides = "".join(page.read_text() for page in PAGES if page.name not in ("api.md", "cli.md", "speed.md"))
     for command in re.findall(r"^###? `clipcut (.*)`", REFERENCE, re.MULTILINE):
         assert re.search(rf"(clipcut |make |`){command}\b", guides)
 

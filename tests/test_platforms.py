@@ -39,6 +39,7 @@ def test_a_copy_is_written_once_where_a_mapped_file_cannot_be_moved(lite, tmp_pa
     searcher = Searcher(lite, "c")
     earlier = searcher.search(query)
     lite.delete("c", ids=[299])
+    lite.flush("c")
     assert_complete(searcher.search(query), vectors[:299])
     assert len(list(cache.folder().iterdir())) == 2
     del earlier

@@ -86,7 +86,7 @@ def test_llama_index(uri, name):
         for text, topic in zip(SENTENCES, TOPIC_OF, strict=True)
     ]
     storage = StorageContext.from_defaults(vector_store=store)
-    VectorStoreIndex.from_documents(documents, storage, embed_model=model, transformations=[lambda nodes: nodes])
+    VectorStoreIndex.from_documents(documents, storage, embed_model=model, transformations=[lambda nodes, **_: nodes])
     retriever = ClipcutRetriever.from_vector_store(store, model, encoder_name="minilm")
     found = retriever.retrieve(STOLEN)
     assert len(found) > 1 and [each.metadata for each in found] == [{"topic": "cards"}] * len(found)

@@ -10,7 +10,8 @@ from PIL import Image
 from playwright.sync_api import expect
 
 from clipcut import Searcher
-from helpers import COMMAND, ingest_quickly, run, search, write_video
+from clipcut.defaults import FAST_MODEL
+from helpers import COMMAND, ingest_quickly, run, search, stored_rows, write_video
 
 pytestmark = pytest.mark.slow
 
@@ -174,3 +175,15 @@ def test_the_report_needs_nothing_else_and_says_how_it_was_made(database, scenes
     run("certify", "snow", "--answers", scenes, "--report", "certified.html")
     page.goto((tmp_path / "certified.html").as_uri())
     expect(page.locator("#certificate")).to_contain_text("With 95% confidence")
+
+
+def test_the_page_shows_pictures_from_another_field(database, lite, context):
+    lite.create_collection("theirs", 512)
+    rows = enumerate(stored_rows(Searcher.open(database)))
+    lite.insert("theirs", [{"id": n, "vector": row["vector"], "file": row["path"]} for n, row in rows])
+    with Served(Searcher(lite, "theirs", model=FAST_MODEL, path_field="file")) as served:
+        page = served.open(context, "prompt=fog")
+        page.wait_for_function(
+            "() => [...document.querySelectorAll('#gallery img')].some((img) => img.naturalWidth > 0)"
+        )
+        assert "fog" in page.evaluate("gallery.current.name")

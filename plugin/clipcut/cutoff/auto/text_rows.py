@@ -15,6 +15,7 @@ from clipcut.cutoff.result import Cutoff, Estimates, below_all
 from clipcut.support.arrays import Floats
 
 _LEAST_BEST, _LEAST_HIT = 3.0, 2.0
+_BEYOND_LUCK = 1.25  # real scores have a longer tail than normal ones
 _BEHIND_THE_BEST = {"precision": (2.0, 0.85), "balanced": (3.5, 0.7), "recall": (5.0, 0.55)}
 """A hit is within this much chance of the best row, or has this share of its score."""
 
@@ -33,7 +34,8 @@ class TextRowsQuery:
             return by_shape
         chance = max(float(ranking.sample.scores(self._words.directions).std(axis=1).mean()), 1e-6)
         best = (1 - distances[0]) / chance
-        if best < max(_LEAST_BEST, np.sqrt(2 * np.log(len(distances)))):  # what the best of so many reaches by luck
+        by_luck = np.sqrt(2 * np.log(len(distances)))  # the best of so many normal scores
+        if best < max(_LEAST_BEST, _BEYOND_LUCK * by_luck):
             reason = "Even the nearest rows fit the query no better than they fit everyday words."
             return Cutoff(below_all(distances), "no_match", "auto", reason, estimates=Estimates(matches=0.0))
         lag, share = _BEHIND_THE_BEST[prefer]
