@@ -77,6 +77,15 @@ def test_a_lite_client_shows_its_folder_and_the_folder_has_the_known_layout(lite
     assert json.loads((tmp_path / "lite.db/collections/c/manifest.json").read_bytes())["active_wal_number"]
 
 
+@pytest.mark.slow
+def test_langchains_store_keeps_its_field_names_where_clipcut_looks():
+    from langchain_milvus import Milvus
+
+    source = inspect.getsource(Milvus.__init__)
+    assert "self._text_field = " in source
+    assert "self._metadata_field = " in source
+
+
 def test_a_tar_file_keeps_its_headers_and_its_place_where_clipcut_looks():
     source = inspect.getsource(tarfile.TarFile.__init__)
     assert "self.members = []" in source

@@ -27,6 +27,7 @@ jobs:
           path: ~/.cache/huggingface
           key: models-${{ runner.os }}
       - run: python -m pip install --editable ".[dev]"
+      - run: python -m pip install --no-deps llama-index-vector-stores-milvus
       - run: python -m pytest --numprocesses 2 --dist worksteal
 
   server:
