@@ -12,7 +12,7 @@ from clipcut.cutoff.auto.prompt import PromptQuery
 from clipcut.cutoff.auto.signs import can_read, read_signs
 from clipcut.cutoff.ranking import Ranking
 from clipcut.encoder import TEMPLATES, encoder_for, parse_model
-from clipcut.search.encoders import vocabulary_of
+from clipcut.search.query.encoders import vocabulary_of
 from clipcut.support.arrays import unit
 from tasks import TaskMaker
 

@@ -1,7 +1,7 @@
 """Compares files with the rows that the collection has of them."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field, replace
 
 from clipcut.media.sources import File
@@ -35,19 +35,27 @@ class Decoding:
 
 
 class EarlierMetadata:
-    """The user's fields on a file's stored rows, for the rows that replace them."""
+    """The user's fields on a file's stored rows, for the rows that replace them.
 
-    def __init__(self, rows: Sequence[Row]) -> None:
+    The fields `tags` say what a picture shows, so they pass only to the same picture.
+    """
+
+    def __init__(self, rows: Sequence[Row], tags: Collection[str]) -> None:
+        self._tags: dict[tuple[str, str | None], Row] = {}
         by_picture: dict[tuple[str, str | None], list[Row]] = defaultdict(list)
         for row in rows:
-            by_picture[row["path"], part_of(row)].append(metadata_of(row))
+            fields = metadata_of(row)
+            if (tagged := {name: fields.pop(name) for name in tags if name in fields}) and row.get(DIGEST_FIELD):
+                self._tags[row[DIGEST_FIELD], part_of(row)] = tagged
+            by_picture[row["path"], part_of(row)].append(fields)
         own = {picture: _in_common(fields) for picture, fields in by_picture.items()}
         self._common = _in_common(list(own.values()))
         self._own = {picture: fields for picture, fields in own.items() if fields != self._common}
 
     def of(self, row: Row) -> Row:
         """What the same picture had or, for a new one, what all had."""
-        return self._own.get((row["path"], part_of(row)), self._common) if self._own else self._common
+        fields = self._own.get((row["path"], part_of(row)), self._common) if self._own else self._common
+        return fields | self._tags.get((row.get(DIGEST_FIELD, ""), part_of(row)), {}) if self._tags else fields
 
 
 @dataclass
@@ -87,21 +95,21 @@ def compare(files: Sequence[File], target: Target, decoding: Decoding) -> Compar
             if file.kind == "video" and DIGEST_FIELD not in last:
                 comparison.vouched_for.append(last["id"])
         elif file.kind == "picture":
-            comparison.jobs.append(_job(file, [last] if last else [], decoding))
+            comparison.jobs.append(_job(file, [last] if last else [], decoding, target.tags))
         else:
             with_parts.append(file)
     for at in range(0, len(with_parts), _FILES_A_READ):
         some, rows = with_parts[at : at + _FILES_A_READ], defaultdict(list)
         for row in target.known(field_in("file_id", [file.id for file in some])):
             rows[row["file_id"]].append(row)
-        comparison.jobs.extend(_job(file, rows[file.id], decoding) for file in some)
+        comparison.jobs.extend(_job(file, rows[file.id], decoding, target.tags) for file in some)
     return comparison
 
 
-def _job(file: File, rows: Sequence[Row], decoding: Decoding) -> Job:
+def _job(file: File, rows: Sequence[Row], decoding: Decoding, tags: Collection[str]) -> Job:
     # Frames are written in order, so the first has the rate of the latest run, even of an interrupted one.
     first = min(rows, key=lambda row: row.get("time", 0)) if file.kind == "video" and rows else {}
-    job = Job(file, decoding.fps or first.get("fps", DEFAULT_FPS), EarlierMetadata(rows))
+    job = Job(file, decoding.fps or first.get("fps", DEFAULT_FPS), EarlierMetadata(rows, tags))
     wanted = replace(decoding, fps=job.fps)
     for row in rows:
         is_current = wanted.describes(file, row) and (file.kind != "video" or row.get(DIGEST_FIELD))

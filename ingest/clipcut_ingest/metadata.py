@@ -71,6 +71,9 @@ class Metadata:
     def __bool__(self) -> bool:
         return bool(self._constants or self._by_path)
 
+    def field_names(self) -> set[str]:
+        return {name for fields in (self._constants, *self._by_path.values()) for name in fields}
+
     def apply(self, row: Row) -> Row:
         """The row with its metadata. An empty cell removes the value that the row had."""
         merged = row | self._constants | self._by_path.get(row["path"], {})

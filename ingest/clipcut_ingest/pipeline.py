@@ -116,6 +116,7 @@ def ingest_images(
         extra = Metadata(
             Path(metadata) if metadata else None, constants or {}, types or {}, _paths(listing, vector_files)
         )
+        target.give_up_tags(extra.field_names() if target.tags else ())
         if moved := follow_move(os.fspath(moved_from), listing, target) if moved_from else 0:
             target.reopen()
         moved += follow_spellings(listing, target)

@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import cached_property
@@ -41,6 +41,13 @@ class Target:
         self.schema: Schema | None = self._known.describe().schema if self._known else None
         self.model: ModelName = (self.schema and model_for(self.schema, model)) or parse_model(model or DEFAULT_MODEL)
         self._with_regions = self._pictures_with_regions()
+        self.tags = self.schema.tags if self.schema else {}
+
+    def give_up_tags(self, fields: Collection[str]) -> None:
+        """Those that the user now sets count as metadata, which no tag replaces."""
+        if not self.tags.keys().isdisjoint(fields):
+            self.tags = {field: meaning for field, meaning in self.tags.items() if field not in fields}
+            self.writer.record_tags(self.tags)
 
     @property
     def has_regions(self) -> bool:

@@ -1,5 +1,5 @@
-"""`clipcut.ingest_images`. No other module imports the ingest package, which builds on the layers below."""
+"""Ingest and stored tags. No other module imports the ingest package, which builds on the layers below."""
 
-from clipcut_ingest import ingest_images
+from clipcut_ingest import ingest_images, write_tags
 
-__all__ = ["ingest_images"]
+__all__ = ["ingest_images", "write_tags"]

@@ -15,20 +15,23 @@ from clipcut.cutoff import check_method
 from clipcut.defaults import DEFAULT_COLLECTION, DEFAULT_URI
 from clipcut.encoder.own import Content, Embed
 from clipcut.errors import InputError, StoreError
+from clipcut.labels import tagging
 from clipcut.labels.answers import Answers, Labeller
 from clipcut.labels.certification import Certificate, Certification
 from clipcut.labels.refinement import Refinement
 from clipcut.search.approximate import scan_sample
-from clipcut.search.encoders import EncoderChoice, Encoders
 from clipcut.search.membership import Thinning, checked_thinning
-from clipcut.search.queries import Query, foresee
+from clipcut.search.overview import SAMPLE_ROWS, Overview, overview_of
+from clipcut.search.query.encoders import EncoderChoice, Encoders
+from clipcut.search.query.reading import Query, foresee
 from clipcut.search.result import SearchResult, finish
 from clipcut.search.saved_cutoff import SavedCutoff
 from clipcut.search.scan import Scope
 from clipcut.search.selection import Selection, further_parts
+from clipcut.search.tags import Tags
 from clipcut.search.turns import Turns
 from clipcut.store.connection import REQUEST_TIMEOUT, Client
-from clipcut.store.empty_filters import explain_empty_filter
+from clipcut.store.empty_filters import explain_empty_filter, warn_of_untagged_rows
 from clipcut.store.expressions import checked
 from clipcut.store.layout import ChosenFields, Layout
 from clipcut.store.local.store import LocalStore
@@ -147,7 +150,7 @@ class Searcher:
 
     def search(
         self,
-        query: "Query | SavedCutoff",
+        query: "Query | SavedCutoff | None" = None,
         *,
         method: str = "auto",
         prefer: str = "balanced",
@@ -166,7 +169,8 @@ class Searcher:
         """Return all rows that match `query`, nearest first, with the cutoff that chose them.
 
         Args:
-            query: Text, a PIL image, Path or Crop, a list of those, a vector, or a SavedCutoff.
+            query: Text, a PIL image, Path or Crop, a list of those, a vector, or a SavedCutoff. None gives every row
+                that the filter and the partitions admit.
             method: "auto", or "paper".
             prefer: "precision", "balanced" or "recall".
             filter, partitions: A Milvus expression, and names. The cutoff is fitted on the rows that they admit.
@@ -184,10 +188,14 @@ class Searcher:
         parts = further_parts(and_, or_, not_, versus)
         if is_saved + bool(parts) + approximate > 1:
             raise InputError("Further terms, a saved cutoff and an approximate search cannot be combined.")
+        if query is None and (parts or approximate or not (checked(filter).strip() or partitions)):
+            raise InputError("Say what to look for. Without a query, give a filter, and no further terms.")
         if approximate and top is not None:
             raise InputError("An approximate search reads only the rows within its cut, so it cannot take top.")
         with self._turn([query, *(each for _, each in parts)]) as timings:
-            if isinstance(query, SavedCutoff):
+            if query is None:
+                scan, rows = (selection := self.select(filter, partitions)).everything(), selection.rows
+            elif isinstance(query, SavedCutoff):
                 scan, rows = (selection := self.select(filter, partitions)).apply(query), selection.rows
             elif approximate and (sample := self._store.sample(checked(filter), one_or_more(partitions))):
                 scan, rows = scan_sample(sample, *self._scope(sample.layout, filter, partitions), query, method, prefer)
@@ -198,7 +206,7 @@ class Searcher:
             rows.release()  # a result outlives its search, so it must not hold on to vectors
         return _timed(result, timings)
 
-    async def asearch(self, query: "Query | SavedCutoff", **options: Any) -> SearchResult:
+    async def asearch(self, query: "Query | SavedCutoff | None" = None, **options: Any) -> SearchResult:
         """`search` with the same `query` and `options`, on a thread of this Searcher's, so the event loop runs on.
 
         A cancelled search stops within one step. A model's loading, a call to an encoder and a request are finished.
@@ -292,12 +300,40 @@ class Searcher:
         certification.ask(label, budget)
         return certification.certificate()
 
+    def tag(
+        self,
+        *,
+        groups: Mapping[str, Sequence[str]] | None = None,
+        tags: Sequence[str] = (),
+        filter: str = "",
+        partitions: Sequence[str] = (),
+    ) -> Tags:
+        """Return a value of each group and tag for every row. Saved labels are used.
+
+        Args:
+            groups: Prompts that exclude each other, by the group's name. A row gets one of them, or None.
+            tags: Prompts that a row matches or not, as `refine` would find.
+            filter, partitions: As for `search`.
+        """
+        with self._turn(()):
+            return tagging.tag(self.select(filter, partitions), groups or {}, tags)
+
+    def overview(self, *, filter: str = "", partitions: Sequence[str] = ()) -> Overview:
+        """Return what a sample of the rows holds. `filter` and `partitions` are as for `search`."""
+        with self._turn(()):
+            rows, total = self._store.some_rows(checked(filter), one_or_more(partitions), SAMPLE_ROWS)
+            if filter and not total:
+                explain_empty_filter(self._store, filter)
+            return overview_of(rows, total, self._encoders.at(rows.layout), filter)
+
     @timed("select")
     def select(self, filter: str = "", partitions: Sequence[str] = ()) -> Selection:
         """Return the rows that a search with this `filter` and these `partitions` would read now."""
         rows = self._store.select(checked(filter), one_or_more(partitions))
         if filter and not len(rows.keys):
             explain_empty_filter(self._store, filter)
+        if filter:
+            warn_of_untagged_rows(self._store, rows.layout.schema, filter)
         logger.debug("Selected %s rows of %r.", f"{len(rows.keys):,}", rows.layout.schema.name)
         scope, encoders = self._scope(rows.layout, filter, partitions)
         return Selection(scope, rows, encoders, self._store.regions)

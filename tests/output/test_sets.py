@@ -11,7 +11,7 @@ from PIL import Image
 
 from clipcut import ClipcutError, Searcher, export_set
 from clipcut.demo.scenes import draw_scene
-from clipcut.output.formats import as_csv, as_parquet
+from clipcut.output.formats import formatted
 from helpers import (
     error_of,
     ingest_quickly,
@@ -74,8 +74,8 @@ def test_a_failed_export_leaves_no_files(awkward, tmp_path):
 
 
 def test_text_stays_text_in_a_spreadsheet(awkward):
-    assert "'=1+1.jpg" in [row["member"] for row in csv.DictReader(as_csv(awkward).decode().splitlines())]
-    assert as_parquet(awkward).startswith(b"PAR1")
+    assert "'=1+1.jpg" in [row["member"] for row in csv.DictReader(formatted(awkward, "csv").decode().splitlines())]
+    assert formatted(awkward, "parquet").startswith(b"PAR1")
 
 
 def test_refine_and_certify_on_the_command_line(database, scenes, tmp_path):

@@ -12,8 +12,9 @@ from scipy import ndimage
 from clipcut.demo.scenes import draw_scene
 from clipcut.errors import PictureError
 from clipcut.reliability import visual_change
+from clipcut.reliability.degradation.registry import transformation_for
 from clipcut.reliability.degradation.sampling import Sampler
-from clipcut.reliability.degradation.transformations import Blur, Brightness, Contrast, Frost, Noise, transformation_for
+from clipcut.reliability.degradation.transformations import Blur, Brightness, Contrast, Frost, Noise
 from clipcut.reliability.degradation.vif import PixelVif, VifMeter, WaveletVif
 from clipcut.reliability.requirements.names import TRANSFORMATIONS
 

@@ -9,7 +9,19 @@ import typer
 
 import clipcut
 from clipcut.cli import terminal
-from clipcut.cli.commands import admin, check, demo, doctor, evaluate, ingest, labelling, labels, requirements, search
+from clipcut.cli.commands import (
+    admin,
+    check,
+    demo,
+    doctor,
+    evaluate,
+    ingest,
+    labelling,
+    labels,
+    requirements,
+    search,
+    survey,
+)
 from clipcut.cli.groups import with_groups
 from clipcut.errors import ClipcutError
 from clipcut.support import process, progress
@@ -26,7 +38,9 @@ app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, add_comp
 for command in (
     demo.demo,
     ingest.ingest,
+    survey.overview,
     search.search,
+    survey.tag,
     labelling.review,
     labelling.refine,
     labelling.certify,

@@ -131,11 +131,11 @@ def pairs(option: str, given: list[str] | None) -> dict[str, str]:
     return {name.strip(): value.strip() for name, _, value in (text.partition("=") for text in given or ())}
 
 
-def format_for(asked: str | None, output: Path | None, formats: Sequence[str]) -> str:
+def format_for(asked: str | None, output: Path | None, formats: Sequence[str], usual: str = "table") -> str:
     """The format asked for or, without one, the one that the output's ending names."""
     ending = output.suffix.lower().lstrip(".") if output else ""
     if asked or ending in ("", "txt"):
-        return asked or "table"
+        return asked or usual
     if ending not in formats:
         endings = ", ".join(f".{each}" for each in formats if each not in ("table", "paths"))
         raise InputError(f"Cannot tell the format of {output}. End it in {endings} or .txt, or give --format.")

@@ -1,5 +1,6 @@
 """Everyday words, which show what a model makes of an arbitrary prompt."""
 
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -10,10 +11,14 @@ TEMPLATES = ("{}", "a photo of a {}.", "a photo with a {} in it.")
 FOLDER = Path(__file__).parent / "vocabulary"
 
 
+@cache
+def everyday_words() -> list[str]:
+    return (FOLDER / "words.txt").read_text(encoding="utf-8").strip().replace("\n", ", ").split(", ")
+
+
 def vocabulary_texts() -> list[str]:
     """Each word takes one template in turn, which costs a third of what all three would."""
-    words = (FOLDER / "words.txt").read_text(encoding="utf-8").strip().replace("\n", ", ").split(", ")
-    return [TEMPLATES[at % len(TEMPLATES)].format(word) for at, word in enumerate(words)]
+    return [TEMPLATES[at % len(TEMPLATES)].format(word) for at, word in enumerate(everyday_words())]
 
 
 def shipped_file(identity: str) -> Path:

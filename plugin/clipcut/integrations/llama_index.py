@@ -6,7 +6,7 @@ from typing import Any, Self
 
 from clipcut.integrations.retrieval import QueryEmbedder, Retrieval, needing_extra, text_of
 from clipcut.search.hits import Hit
-from clipcut.search.queries import Query
+from clipcut.search.query.reading import Query
 from clipcut.searcher import Searcher
 from clipcut.store.connection import Client
 from clipcut.support.text import listed

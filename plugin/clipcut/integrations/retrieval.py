@@ -15,7 +15,7 @@ from clipcut.cutoff import check_method
 from clipcut.cutoff.result import Status
 from clipcut.errors import InputError
 from clipcut.search.hits import Hit
-from clipcut.search.queries import Query
+from clipcut.search.query.reading import Query
 from clipcut.search.result import SearchResult
 from clipcut.searcher import Searcher
 from clipcut.store.expressions import all_of

@@ -35,8 +35,9 @@ class _Shortlist:
 class Refinement:
     """`parts` are as for `Selection.combine`. A look-alike has no threshold to teach, and stays as it is."""
 
-    def __init__(self, selection: Selection, parts: Sequence[Part]) -> None:
-        self.rows, self._unlabelled = selection.rows, selection.combine(parts, "auto", "balanced")
+    def __init__(self, selection: Selection, parts: Sequence[Part], unlabelled: Scan | None = None) -> None:
+        """`unlabelled` is the scan for these parts, if that has been made already."""
+        self.rows, self._unlabelled = selection.rows, unlabelled or selection.combine(parts, "auto", "balanced")
         queries, terms = [query for role, query in parts if role != "versus"], self._unlabelled.all_terms
         self._taught = [TaughtTerm(selection, query, term) for query, term in zip(queries, terms, strict=False)]
         self._roles = [term.role for term in terms[: len(queries)]]

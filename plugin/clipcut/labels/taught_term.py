@@ -10,7 +10,7 @@ from clipcut.cutoff.ranking import Ranking
 from clipcut.cutoff.result import Cutoff, Estimates, below_all, rising, unfittable
 from clipcut.errors import CollectionError
 from clipcut.search.passes import settle
-from clipcut.search.queries import Query
+from clipcut.search.query.reading import Query
 from clipcut.search.scan import Term
 from clipcut.search.selection import Selection
 from clipcut.support import progress

@@ -3,8 +3,8 @@
 import math
 from bisect import bisect_right
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
@@ -40,6 +40,8 @@ class Frame:
     time: float
     share_done: float
     """How much of the file lies before it."""
+    seconds: float
+    """How long a frame of this video usually lasts."""
     _decoded: av.VideoFrame
     _pixel_aspect: float
 
@@ -50,6 +52,13 @@ class Frame:
         turn = _TURNS.get(self._orientation())
         image = image.rotate(frame.rotation, expand=True) if turn is None else image.transpose(turn)
         return Picture(image, *image.size)
+
+    def as_shown(self) -> av.VideoFrame:
+        """The decoded frame itself, unless a player would turn, stretch or convert it."""
+        is_plain = self._pixel_aspect == 1 and self._orientation() == (1, 0, 0, 1)
+        if is_plain and not self.is_mirrored_or_beyond_srgb():
+            return self._decoded
+        return av.VideoFrame.from_image(self.picture().image)
 
     def is_mirrored_or_beyond_srgb(self) -> bool:
         a, b, c, d = self._orientation()
@@ -73,15 +82,29 @@ def sample_frames(path: str, fps: float) -> Iterator[Frame]:
 
 
 def frame_at(path: str, time: float) -> Picture:
+    with closing(frames_between(path, time, time + 3 * _SLACK)) as frames:
+        for frame in frames:
+            return frame.picture()
+    raise PictureError(f"the video has no frame at {time} s")
+
+
+def frames_between(path: str, start: float, end: float) -> Generator[Frame, None, None]:
+    """From `start` until before `end`."""
     # Some formats cannot seek, and others land past the frame. Reading from the start always works.
     for seeking in (True, False):
         with _opened(path) as video:
             if seeking:
-                video.seek(time)
-            frame = next((frame for frame in video.frames() if frame.time + _SLACK >= time), None)
-            if frame and abs(frame.time - time) <= _SLACK:
-                return frame.picture()
-    raise PictureError(f"the video has no frame at {time} s")
+                video.seek(start)
+            has_passed_start, count = not seeking, 0
+            for frame in video.frames():
+                has_passed_start |= frame.time <= start + _SLACK
+                if not has_passed_start or frame.time + _SLACK >= end:
+                    break
+                if frame.time + _SLACK >= start:
+                    count += 1
+                    yield frame
+            if count:
+                return
 
 
 def needs_correction(path: str) -> bool:
@@ -136,7 +159,8 @@ class _Video:
                     time = frame.pts * self._tick - self._start
                     self._frames_by_clip[bisect_right(self._joins, frame.pts)] += 1
                 self._frames_read += 1
-                yield Frame(round(time, 6), byte / size, frame, float(self._stream.sample_aspect_ratio or 1))
+                aspect = float(self._stream.sample_aspect_ratio or 1)
+                yield Frame(round(time, 6), byte / size, self._frame_seconds, frame, aspect)
 
     def check_whole(self) -> None:
         """Call it after the last frame."""

@@ -1,16 +1,19 @@
 """A result as a table, a list of paths, JSON or CSV."""
 
+import dataclasses
 import logging
 import os
-from collections.abc import Callable
+from collections.abc import Sequence
 from typing import Any
 
 from clipcut.cutoff.result import Estimates
 from clipcut.labels.certification import Certificate
 from clipcut.media.locations import check_paths
 from clipcut.output.records import to_csv, to_json, to_parquet, to_table
+from clipcut.search.events import Event
 from clipcut.search.result import SearchResult
-from clipcut.support.paths import from_stored
+from clipcut.support.paths import from_stored, shortened, to_stored
+from clipcut.support.text import printable
 
 _CHANGES = {
     "labelled_in": "Labels brought in {:,} from beyond the cut.",
@@ -22,21 +25,25 @@ _CHANGES = {
 logger = logging.getLogger(__name__)
 
 
-def summary(result: SearchResult) -> str:
+def summary(result: SearchResult, events: Sequence[Event] | None = None) -> str:
     """How many of how many, and why."""
-    cutoff, subject = result.cutoff, result.meaning if result.terms else result.prompt
+    cutoff, subject = result.cutoff, result.title
     matches = int(result.matching.sum()) if result.top else len(result.positions)
     text = f"{matches:,} of {result.total - result.left_out:,} rows match {subject!r}"
     if matches and not result.terms:
         text += f" (distance at most {cutoff.threshold:.4f}, method {cutoff.method})"
+    if cutoff.method == "filter":
+        text = f"{matches:,} rows satisfy the filter" if not result.terms else text
     if result.filter and not result.total:
-        return f"{text}: no row satisfies the filter {result.filter!r}."
+        return f"{text}: no row satisfies the filter {result.filter!r}." if result.prompt else f"{text}."
     sentences = [f"{text}."]
+    if events is not None:
+        sentences.append(f"Events: {len(events):,}, of {sum(each.end - each.start for each in events):,.0f} s in all.")
     if result.top:
         shown = result.matching[result.positions]
         sentences.append(f"Shown are the nearest {len(shown):,}, of which {shown.sum():,} match.")
     for term in result.all_terms:
-        whose = f"{term.prompt!r}, {(term.distances <= term.cutoff.threshold).sum():,} rows: " if result.terms else ""
+        whose = f"{term.name!r}, {(term.distances <= term.cutoff.threshold).sum():,} rows: " if result.terms else ""
         sentences.append(f"{whose}{'Unsure: ' if term.cutoff.status == 'unsure' else ''}{term.cutoff.reason}")
     sentences += changes_after_the_cut(result)
     sentences += _estimated(result.estimates)
@@ -59,46 +66,61 @@ def _estimated(estimates: Estimates | None) -> list[str]:
     return [f"Estimated: {right} of the hits are right, and they hold {found} of all matches."]
 
 
-def columns(rows: list[dict[str, Any]]) -> list[str]:
-    return list(dict.fromkeys(["id", "distance", *(name for row in rows for name in row)]))
+def formatted(result: SearchResult, format: str, events: Sequence[Event] | None = None, end: bytes = b"\n") -> bytes:
+    """The hits as a table, paths, JSON, CSV or Parquet. Each path is followed by `end`.
+
+    JSON gains any `events`, and the other formats list them in place of the hits.
+    """
+    if format == "json":
+        return as_json(result, events=events)
+    rows, names = _rows(result, events)
+    if format == "paths":
+        return _paths(result, [row.get(result.layout.path_field if events is None else "path") for row in rows], end)
+    if format == "table":
+        return _table(rows, names, result) + f"{summary(result, events)}\n".encode(errors="backslashreplace")
+    return (to_csv if format == "csv" else to_parquet)(rows, names)
 
 
-def as_table(result: SearchResult) -> bytes:
-    rows, ending = result.records(result.hits), f"{summary(result)}\n".encode(errors="backslashreplace")
-    if not rows:
-        return ending
-    has_paths = result.layout.path_field in rows[0]
-    return to_table(rows, [name for name in columns(rows) if name != "id" or not has_paths]) + b"\n" + ending
+def brief_table(result: SearchResult, events: Sequence[Event] | None, most_rows: int) -> bytes:
+    """For a person: the first rows, with their paths from the folder that holds them all."""
+    (rows, names), lines = _rows(result, events, most_rows), []
+    field = result.layout.path_field if events is None else "path"
+    if rows and all(isinstance(row.get(field), str) for row in rows):
+        folder, paths = shortened([from_stored(row[field]) for row in rows])
+        rows = [row | {field: path} for row, path in zip(rows, paths, strict=True)]
+        lines += [f"These are in {folder}"] * bool(folder)
+    if rows and (more := len(result.positions if events is None else events) - len(rows)):
+        lines.append(f"{more:,} more are not shown. To list all, add --format table, or --output FILE.")
+    ending = "".join(f"{printable(line)}\n" for line in [*lines, summary(result, events)])
+    return _table(rows, names, result) + ending.encode()
 
 
-def as_paths(result: SearchResult, end: bytes = b"\n") -> bytes:
-    stored: list[Any] = [hit.fields.get(result.layout.path_field) for hit in result.hits]
+def as_json(
+    result: SearchResult, certificate: Certificate | None = None, events: Sequence[Event] | None = None
+) -> bytes:
+    more: dict[str, Any] = {"certificate": certificate.figures()} if certificate else {}
+    return to_json(result.to_dict() | more | ({} if events is None else {"events": _rows(result, events)[0]}))
+
+
+def _rows(
+    result: SearchResult, events: Sequence[Event] | None, limit: int | None = None
+) -> tuple[list[dict[str, Any]], list[str]]:
+    """Flat records, and their columns."""
+    if events is not None:
+        rows = [vars(event) | {"path": to_stored(event.path)} for event in events[:limit]]
+        return rows, [each.name for each in dataclasses.fields(Event)]
+    rows = result.records(result.page(limit=limit))
+    return rows, list(dict.fromkeys(["id", "distance", *(name for row in rows for name in row)]))
+
+
+def _table(rows: list[dict[str, Any]], names: list[str], result: SearchResult) -> bytes:
+    has_paths = result.layout.path_field in names
+    return to_table(rows, [name for name in names if name != "id" or not has_paths]) + b"\n" if rows else b""
+
+
+def _paths(result: SearchResult, stored: list[Any], end: bytes) -> bytes:
     check_paths(stored, result.layout)
     paths = dict.fromkeys(os.fsencode(from_stored(path)) for path in stored)  # a video, once
     if any(end in path for path in paths):
         logger.warning("A path holds a line break. Add --null, and read the list with xargs -0.")
     return b"".join(path + end for path in paths)
-
-
-def as_json(result: SearchResult, certificate: Certificate | None = None) -> bytes:
-    proof = {"certificate": certificate.figures()} if certificate else {}
-    return to_json(result.to_dict() | proof)
-
-
-def as_parquet(result: SearchResult) -> bytes:
-    rows = result.records(result.hits)
-    return to_parquet(rows, columns(rows))
-
-
-def as_csv(result: SearchResult) -> bytes:
-    rows = result.records(result.hits)
-    return to_csv(rows, columns(rows))
-
-
-FORMATS: dict[str, Callable[[SearchResult], bytes]] = {
-    "table": as_table,
-    "paths": as_paths,
-    "json": as_json,
-    "csv": as_csv,
-    "parquet": as_parquet,
-}

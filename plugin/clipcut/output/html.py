@@ -3,13 +3,17 @@
 import base64
 import io
 import secrets
+from collections.abc import Mapping
 from functools import cache
 from typing import Any
 
 from jinja2 import ChoiceLoader, Environment, PackageLoader
 from PIL import Image
 
+from clipcut.errors import PictureError
 from clipcut.media.locations import Location
+
+MISSING = "data:,"  # the page then says that the picture cannot be read
 
 
 def render(template: str, package: str = "clipcut.output", **data: Any) -> str:
@@ -25,6 +29,14 @@ def _templates(package: str) -> Environment:
 
 def data_url(data: bytes, kind: str) -> str:
     return f"data:image/{kind};base64,{base64.b64encode(data).decode()}"
+
+
+def row_image(fields: Mapping[str, Any], side: int) -> str:
+    """A row's thumbnail as an address that needs no server."""
+    try:
+        return data_url(thumbnail(Location.of(fields), side), "jpeg")
+    except PictureError:
+        return MISSING
 
 
 def thumbnail(location: Location, side: int | None) -> bytes:

@@ -10,7 +10,6 @@ from matplotlib.figure import Figure
 from clipcut.errors import InputError
 from clipcut.search.result import SearchResult
 from clipcut.support.files import writing
-from clipcut.support.text import printable
 
 BINS = 100
 HIT_COLOUR, REST_COLOUR, CUT_COLOUR = "#7cc4b4", "#d3d8de", "#c2352b"
@@ -40,7 +39,7 @@ def save_plot(result: SearchResult, path: str | PathLike[str]) -> None:
             axes.plot(along, curve, label=name, linewidth=1.5)
         axes.set_ylim(0, 1.15 * density.max())
     axes.axvline(cutoff.threshold, color=CUT_COLOUR, linestyle="--", label=f"threshold {cutoff.threshold:.4f}")
-    subject = printable(result.meaning if result.terms else result.prompt or "")[:70]
+    subject = result.title[:70]
     counts = f"{len(result.positions):,} of {result.total - result.left_out:,} rows"
     axes.set_title(f"“{subject}”: {counts} ({cutoff.method}, {cutoff.status})", parse_math=False)
     axes.set(xlabel="cosine distance", ylabel="density")

@@ -9,9 +9,9 @@ import numpy as np
 from clipcut.errors import PictureError
 from clipcut.labels.certification import Certificate
 from clipcut.media.crops import Crop
-from clipcut.media.locations import Location, picture_fields
+from clipcut.media.locations import picture_fields
 from clipcut.output import html, view
-from clipcut.search.queries import read_example
+from clipcut.search.query.reading import read_example
 from clipcut.search.result import SearchResult
 from clipcut.support import progress
 from clipcut.support.files import write_file
@@ -20,7 +20,6 @@ from clipcut.support.threads import in_order
 
 _AT_THE_CUT, _SPREAD, _EXAMPLES, _SIDE = 24, 96, 8, 280
 _FILTER_CHARACTERS = 500
-_MISSING = "data:,"  # the page then says that the picture cannot be read
 
 
 def save_report(result: SearchResult, path: str | PathLike[str], *, certificate: Certificate | None = None) -> None:
@@ -42,7 +41,7 @@ def report_of(result: SearchResult, certificate: Certificate | None) -> bytes:
     shown = np.unique(np.concatenate(list(lists.values())))
     fields = picture_fields(result, shown)
     with progress.step("Making thumbnails"):
-        images = list(in_order(_image_of_row, fields))
+        images = list(in_order(lambda row: html.row_image(row, _SIDE), fields))
     cards = [card | {"image": image} for card, image in zip(view.cards(result, shown, fields), images, strict=True)]
     examples = [each for term in result.all_terms for each in term.examples][:_EXAMPLES]
     report = {
@@ -54,18 +53,11 @@ def report_of(result: SearchResult, certificate: Certificate | None) -> bytes:
     return html.render("report.html", report=report, about=_about(result), certificate=certificate).encode()
 
 
-def _image_of_row(fields: dict[str, Any]) -> str:
-    try:
-        return html.data_url(html.thumbnail(Location.of(fields), _SIDE), "jpeg")
-    except PictureError:
-        return _MISSING
-
-
 def _example_card(example: Any) -> dict[str, Any]:
     try:
         image = html.data_url(html.as_jpeg(read_example(example).copy(), _SIDE), "jpeg")
     except PictureError:
-        image = _MISSING
+        image = html.MISSING
     return {"image": image, "box": example.box if isinstance(example, Crop) else None}
 
 

@@ -62,6 +62,11 @@ def check_target(folder: Path) -> None:
     check_writable(folder)
 
 
+def check_present(paths: Sequence[str]) -> None:
+    if missing := [path for path in dict.fromkeys(paths) if not version_of(path)]:
+        raise InputError(f"{len(missing):,} of the hits' files are gone. {why_gone(missing[0])}")
+
+
 @progress.step("Exporting the set")
 def export_set(
     result: SearchResult,
@@ -83,10 +88,9 @@ def export_set(
     hits = result.hits_at(result.positions, picture_fields(result, result.positions))
     check_paths([hit.fields.get("path") for hit in hits], result.layout)
     locations = [Location.of(hit.fields) for hit in hits]
-    if missing := [path for path in dict.fromkeys(each.path for each in locations) if not version_of(path)]:
-        raise InputError(f"{len(missing):,} of the hits' files are gone. {why_gone(missing[0])}")
+    check_present([each.path for each in locations])
     clear_unfinished(root)
-    names = _free_names(root, locations)
+    names = free_names(root, locations)
     with filling(root, names, MANIFEST), progress.step("Writing pictures", len(hits)) as advance:
         for parent in {os.path.dirname(name) for name in names}:
             (root / parent).mkdir(parents=True, exist_ok=True)
@@ -122,8 +126,11 @@ def _write_picture(location: Location, path: str, link: bool) -> bool:
     return link
 
 
-def _free_names(root: Path, locations: Sequence[Location]) -> list[str]:
-    """Each picture's name within the set. This works on strings: pathlib would take longer than the copying."""
+def free_names(root: Path | None, locations: Sequence[Location]) -> list[str]:
+    """Each picture's name within the set at `root`, or within a new one.
+
+    This works on strings: pathlib would take longer than the copying.
+    """
     sources = {os.path.dirname(each.path) for each in locations}
     relative = below_common_folder({each: Path(os.path.abspath(each)) for each in sources})
     names, taken = [], set()  # in one letter case, since some disks ignore it
@@ -134,13 +141,13 @@ def _free_names(root: Path, locations: Sequence[Location]) -> list[str]:
             inside = [f"{location.time:011.4f}.png"]
         stem, ending = os.path.splitext("/".join((*relative[source], file, *filter(_is_a_name, inside))))
         name, number = stem + ending, 1
-        while name.casefold() in taken or os.path.lexists(os.path.join(root, name)):
+        while name.casefold() in taken or (root and os.path.lexists(os.path.join(root, name))):
             number += 1
             name = f"{stem}-{number}{ending}"
         names.append(name)
         taken.add(name.casefold())
     for folder in {os.path.dirname(name) for name in names}:
-        if not (root / folder).resolve().is_relative_to(root):
+        if root and not (root / folder).resolve().is_relative_to(root):
             raise InputError(f"{root / folder} is a link that leads out of {root}. Choose another folder.")
     return names
 

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from clipcut.media.crops import Crop
 from clipcut.media.locations import Location
 from clipcut.output.formats import changes_after_the_cut
 from clipcut.search.result import SearchResult
@@ -18,14 +17,9 @@ from clipcut.support.text import printable
 _BARS, _STEPS_A_BAR = 100, 10
 
 
-def title_of(result: SearchResult) -> str:
-    """The whole query as a person would say it."""
-    return " ".join([_name_of(result.all_terms[0]), *(f"{term.role} {_name_of(term)}" for term in result.terms)])
-
-
 def state(result: SearchResult) -> dict[str, Any]:
     return {
-        "title": title_of(result),
+        "title": result.title,
         "status": result.status,
         "reason": " ".join([result.cutoff.reason] * (not result.terms) + changes_after_the_cut(result)),
         "terms": [_described(term) for term in result.all_terms] if result.terms else [],
@@ -38,17 +32,9 @@ def state(result: SearchResult) -> dict[str, Any]:
     }
 
 
-def _name_of(term: Term) -> str:
-    if not term.examples:
-        return printable(term.prompt or "")
-    images = [each.image if isinstance(each, Crop) else each for each in term.examples]
-    paths = [each if isinstance(each, str | os.PathLike) else getattr(each, "filename", "") for each in images]
-    return printable(f"pictures like {', '.join(os.path.basename(path) or 'an example' for path in paths)}")
-
-
 def _described(term: Term) -> dict[str, Any]:
     rows = int((term.distances <= term.cutoff.threshold).sum())
-    return {"role": term.role, "name": _name_of(term), "rows": rows, "status": term.cutoff.status}
+    return {"role": term.role, "name": term.name, "rows": rows, "status": term.cutoff.status}
 
 
 def _histogram(result: SearchResult) -> dict[str, Any]:

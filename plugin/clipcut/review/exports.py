@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Literal
 
 from clipcut.errors import InputError
-from clipcut.output.formats import FORMATS, as_json
+from clipcut.output.formats import as_json, formatted
 from clipcut.output.records import to_json
 from clipcut.output.report import report_of
 from clipcut.output.sets import export_set
@@ -20,7 +20,7 @@ def download(shown: Shown, kind: Download) -> bytes:
     if kind == "report":
         return report_of(shown.result, shown.certificate)
     result = shown.result.with_fields(None)
-    return as_json(result, shown.certificate) if kind == "json" else FORMATS[kind](result)
+    return as_json(result, shown.certificate) if kind == "json" else formatted(result, kind)
 
 
 def copy_pictures(shown: Shown, name: str) -> Path:

@@ -9,7 +9,7 @@ import numpy as np
 
 from clipcut.errors import InputError
 from clipcut.media.locations import Location, picture_fields
-from clipcut.search.queries import Query
+from clipcut.search.query.reading import Query
 from clipcut.searcher import Searcher
 from clipcut.store.expressions import field_in
 from clipcut.store.layout import Layout

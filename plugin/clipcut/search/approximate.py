@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from clipcut.search.encoders import Encoders
 from clipcut.search.passes import find_cutoffs, settle
-from clipcut.search.queries import Query, describe, prepare
+from clipcut.search.query.encoders import Encoders
+from clipcut.search.query.reading import Query, describe, prepare
 from clipcut.search.scan import Approximation, Scan, Scope, Term, scan_of
 from clipcut.store.protocol import Rows, RowSample
 

@@ -14,6 +14,7 @@ def overview(scan: Scan, members: Members, status: Status, estimates: Estimates 
     cutoff, sampled = scan.cutoff, scan.approximation
     return {
         "prompt": scan.prompt,
+        "title": scan.title,
         "model": scan.model,
         "collection": scan.collection,
         "filter": scan.filter,

@@ -12,12 +12,13 @@ from clipcut.cutoff.result import Estimates, Status
 from clipcut.errors import InputError, StoreError
 from clipcut.media.locations import place_names
 from clipcut.search import documents
+from clipcut.search.events import Event, find_events
 from clipcut.search.hits import Hit
 from clipcut.search.membership import Members, Thinning, members_of, relabelled
 from clipcut.search.passes import settle
 from clipcut.search.scan import Scan, fields_of
 from clipcut.store.layout import Layout
-from clipcut.store.protocol import Key, Rows
+from clipcut.store.protocol import Key, Keys, Rows
 from clipcut.support.arrays import Floats, Ints
 from clipcut.support.running import timed
 from clipcut.support.text import as_json_values, listed
@@ -69,6 +70,19 @@ class SearchResult(Scan, Members):
         """
         hits = self.records(self.page(offset, limit), has_id_str=True)
         return as_json_values(self.overview() | {"count": len(self.positions), "hits": hits})
+
+    def events(self, gap: float = 2.0) -> list[Event]:
+        """The stretches of video that match, by path and time. Those at most `gap` seconds apart are joined.
+
+        Thinning and `top` play no part. It reads the collection, which must be open.
+        """
+        if gap not in self._events:
+            self._events[gap] = find_events(self, self._reader, self.matching, self.labels, gap)
+        return list(self._events[gap])
+
+    @cached_property
+    def _events(self) -> dict[float, list[Event]]:
+        return {}
 
     def overview(self) -> dict[str, Any]:
         return documents.overview(self, self, self.status, self.estimates)
@@ -154,12 +168,15 @@ class SearchResult(Scan, Members):
 
     def __getstate__(self) -> dict[str, Any]:
         """Without the connection, its credentials and the collection's vectors."""
-        return fields_of(self, SearchResult) | {"_reader": _Detached()}
+        return fields_of(self, SearchResult) | {"_reader": _Detached(self.layout, self.keys)}
 
 
+@dataclass(frozen=True)
 class _Detached:
     """Stands in for the rows of a result that was pickled."""
 
+    layout: Layout
+    keys: Keys
     score_error = 0.0
 
     def fields(self, positions: Ints, names: Sequence[str]) -> list[dict[str, Any]]:

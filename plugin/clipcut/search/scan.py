@@ -1,5 +1,6 @@
 """What a pass over the rows gives: each term's cutoff, and every row's distance to it."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field, fields, replace
 from datetime import datetime
@@ -10,10 +11,11 @@ import numpy as np
 
 from clipcut.cutoff.auto.assessment import Assessment
 from clipcut.cutoff.result import Cutoff, Estimates
-from clipcut.media.crops import Box
+from clipcut.media.crops import Box, Crop
 from clipcut.store.layout import Layout
 from clipcut.store.protocol import GONE, Keys
 from clipcut.support.arrays import Bools, Floats, Ints
+from clipcut.support.text import printable
 
 Role = Literal["query", "and", "or", "not", "versus"]
 
@@ -30,6 +32,15 @@ class Term:
     """In a collection with regions, the box of each row's nearest one; NaN for a row that has none."""
     examples: tuple[Any, ...] = field(default=(), repr=False)
     """The example pictures, as they were given, of a term that consists of them."""
+
+    @property
+    def name(self) -> str:
+        """As a person would say it. An example is named by its file."""
+        if not self.examples:
+            return printable(self.prompt or "all rows")
+        images = [each.image if isinstance(each, Crop) else each for each in self.examples]
+        paths = [each if isinstance(each, str | os.PathLike) else getattr(each, "filename", "") for each in images]
+        return printable(f"pictures like {', '.join(os.path.basename(path) or 'an example' for path in paths)}")
 
     def probabilities(self) -> Floats | None:
         if self.role == "versus":
@@ -89,6 +100,11 @@ class Scan(Scope):
     @property
     def all_terms(self) -> tuple[Term, ...]:
         return (Term("query", self.prompt, self.cutoff, self.distances, self.boxes, self.examples), *self.terms)
+
+    @property
+    def title(self) -> str:
+        """The whole query as a person would say it."""
+        return " ".join([self.all_terms[0].name, *(f"{term.role} {term.name}" for term in self.terms)])
 
     @property
     def meaning(self) -> str:

@@ -12,9 +12,9 @@ from clipcut.cutoff.auto.prompt import PromptQuery
 from clipcut.cutoff.ranking import Method
 from clipcut.cutoff.result import Status
 from clipcut.errors import InputError, ModelError
-from clipcut.search.encoders import Encoders
 from clipcut.search.passes import Searched, find_cutoffs, measure, settle
-from clipcut.search.queries import Query, describe, examples_in, foresee, given_vector, is_about_parts, prepare
+from clipcut.search.query.encoders import Encoders
+from clipcut.search.query.reading import Query, describe, examples_in, foresee, given_vector, is_about_parts, prepare
 from clipcut.search.regions import PicturesByRegion, adds_hits
 from clipcut.search.saved_cutoff import SavedCutoff
 from clipcut.search.scan import Role, Scan, Scope, Term, scan_of
@@ -27,6 +27,8 @@ _SAVED_REASONS = {
     "unsure": "A saved cutoff was applied, which was unsure when it was fitted.",
     "no_match": "A saved cutoff was applied, which was fitted where nothing matched. Search for its prompt afresh.",
 }
+
+_ROWS_FOR_A_MEAN, _ANY_DISTANCE = 256, 2.001
 
 Part = tuple[Role, Query]
 
@@ -108,6 +110,15 @@ class Selection:
             cutoff = Cutoff(term.threshold, status, term.method, reason, vector, on_regions=term.on_regions)
             terms.append(self._applied(term.role, term.prompt, cutoff, terms))
         return self._scan(terms)
+
+    def everything(self) -> Scan:
+        """Every row, from the most typical to the least: a cutoff around their mean that admits any distance."""
+        some = np.argsort(self.rows.keys)[:: len(self.rows.keys) // _ROWS_FOR_A_MEAN + 1]
+        vectors = self.rows.vectors(some)
+        mean = np.full(self.rows.layout.dimension, 1e-6) + (0 if vectors is None else np.nansum(vectors, axis=0))
+        reason = "There is no prompt, so all of them are hits, the most typical first."
+        cutoff = Cutoff(_ANY_DISTANCE, "ok", "filter", reason, unit(mean).astype(np.float32))
+        return self._scan([replace(self._applied("query", None, cutoff, []), boxes=None)])
 
     def _scan(self, terms: Sequence[Term]) -> Scan:
         return scan_of(self.scope, self.rows.keys, terms)

@@ -1,12 +1,16 @@
-"""Tells a filter that admits nothing from one that is mistyped."""
+"""Tells a filter that rightly leaves rows out from one that is mistyped or outdated."""
 
+import logging
 from typing import Any
 
 import numpy as np
 
 from clipcut.errors import InputError
 from clipcut.store.expressions import bad_filter, literal, names_in, types_compared_with
+from clipcut.store.layout import Schema
 from clipcut.store.protocol import Rows, Store
+
+logger = logging.getLogger(__name__)
 
 
 def explain_empty_filter(store: Store, filter: str) -> None:
@@ -26,6 +30,16 @@ def explain_empty_filter(store: Store, filter: str) -> None:
                 f"Cannot use the filter {filter[:200]!r}: it compares {name} with a {min(compared)} value, and that "
                 f"field holds values such as {values[0]!r:.80}. Text needs quotes; to change a field's type, ingest "
                 "again with --type."
+            )
+
+
+def warn_of_untagged_rows(store: Store, schema: Schema, filter: str) -> None:
+    for name in set(names_in(filter) if schema.tags else ()) & set(schema.tags):
+        if untagged := len(store.select(f"not (exists $meta[{literal(name)}])").keys):
+            logger.warning(
+                "%s rows have not been tagged with %r, so this filter misses them. Run `clipcut tag --write` again.",
+                f"{untagged:,}",
+                name,
             )
 
 

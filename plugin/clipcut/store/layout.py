@@ -1,6 +1,7 @@
 """What a collection looks like, and what it records about its vectors."""
 
 import difflib
+import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -13,6 +14,7 @@ MODEL_PROPERTY = "clipcut.model"
 IDENTITY_PROPERTY = "clipcut.model_identity"
 PREPROCESSING_PROPERTY = "clipcut.preprocessing"
 HUB_FILE_PROPERTY = "clipcut.hub_file"
+TAGS_PROPERTY = "clipcut.tags"
 REGIONS_FORMAT_PROPERTY, REGIONS_FORMAT_VERSION = "clipcut.regions_format", 1
 REGIONS_MODEL_PROPERTY = "clipcut.regions_model_identity"
 DIGEST_FIELD = "_digest"  # no metadata can have this name
@@ -58,6 +60,11 @@ class Schema:
     @property
     def model_identity(self) -> str | None:
         return self.properties.get(IDENTITY_PROPERTY, self.model)
+
+    @property
+    def tags(self) -> dict[str, Any]:
+        """The fields that `clipcut tag` wrote, each with its prompt or its group's members."""
+        return json.loads(self.properties.get(TAGS_PROPERTY, "{}"))
 
     def has_field(self, name: str) -> bool:
         return self.dynamic or any(each.name == name for each in self.scalars)

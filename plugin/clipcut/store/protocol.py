@@ -93,6 +93,9 @@ class Store(Protocol):
 
     def select(self, filter: str = "", partitions: Sequence[str] = ()) -> Rows: ...
 
+    def some_rows(self, filter: str, partitions: Sequence[str], enough: int) -> tuple[Rows, int]:
+        """The selection or, where that is quicker, a uniform sample of at least `enough` rows; and its full size."""
+
     def sample(self, filter: str, partitions: Sequence[str]) -> RowSample | None:
         """None where reading every row costs about as little."""
 

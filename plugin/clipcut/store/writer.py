@@ -91,6 +91,11 @@ class Writer:
             properties[layout.HUB_FILE_PROPERTY] = json.dumps(vars(model.pinned))
         return self._create(dimension, properties)
 
+    def record_tags(self, tags: Mapping[str, Any]) -> None:
+        with milvus_errors(f"record the tags of {self.name!r}"):
+            properties = {layout.TAGS_PROPERTY: json.dumps(tags)}
+            self._client.alter_collection_properties(self.name, properties, timeout=REQUEST_TIMEOUT)
+
     def for_regions(self, model_identity: str) -> "RegionWriter":
         return RegionWriter(self._client, self.name, model_identity)
 

@@ -25,3 +25,8 @@ def sigmoid(log_odds: Floats) -> Floats:
 def one_or_more(given: Any) -> tuple[Any, ...]:
     """Only a list or a tuple holds several, since an array is one vector."""
     return tuple(given) if isinstance(given, list | tuple) else () if given is None else (given,)
+
+
+def principal_components(centred: Floats, count: int) -> Floats:
+    """The rows along the `count` directions in which they vary most."""
+    return centred @ np.linalg.eigh(centred.T @ centred)[1][:, -count:]

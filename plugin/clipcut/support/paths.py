@@ -5,7 +5,7 @@ import posixpath
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 from itertools import takewhile
 from pathlib import Path, PurePath
@@ -32,8 +32,21 @@ def from_stored(stored: str) -> str:
 def below_common_folder(folders: Mapping[str, PurePath]) -> dict[str, tuple[str, ...]]:
     """Each absolute folder's names below the one that holds them all. Across Windows drives, the first is the drive."""
     parts = {key: (re.sub(r"\W+", "_", each.drive).strip("_"), *each.parts[1:]) for key, each in folders.items()}
-    shared = len(list(takewhile(lambda names: len(set(names)) == 1, zip(*parts.values(), strict=False))))
+    shared = len(_shared_start(parts.values()))
     return {key: each[shared:] for key, each in parts.items()}
+
+
+def shortened(paths: Sequence[str]) -> tuple[str, list[str]]:
+    """A folder, and the paths from there: the working folder, which is given as "", or else the one that holds all."""
+    here = os.path.join(os.getcwd(), "")
+    if os.path.dirname(os.getcwd()) != os.getcwd() and all(path.startswith(here) for path in paths):
+        return "", [path.removeprefix(here) for path in paths]
+    folder = os.sep.join(_shared_start(path.split(os.sep)[:-1] for path in paths))
+    return folder, [path.removeprefix(folder + os.sep) if folder else path for path in paths]
+
+
+def _shared_start(paths: Iterable[Sequence[str]]) -> list[str]:
+    return [names[0] for names in takewhile(lambda names: len(set(names)) == 1, zip(*paths, strict=False))]
 
 
 class DiskSpelling:

@@ -40,7 +40,7 @@ def collections(database: options.Database) -> None:
 
 
 def info(target: options.Collection) -> None:
-    """Show a collection's rows, model, preprocessing, format and fields."""
+    """Show a collection's rows, model, preprocessing, format, fields and stored tags."""
     (found,) = _infos(target, target.collection)
     schema = found.schema
     terminal.print_labelled("collection", schema.name)
@@ -53,6 +53,9 @@ def info(target: options.Collection) -> None:
     for field in schema.fields:
         details = f"({field.dimension})" if field.dimension else " (key)" if field.is_key else ""
         terminal.print_labelled("field", f"{field.name}: {field.type.lower()}{details}")
+    for name, meaning in schema.tags.items():
+        values = f"whether it shows {meaning}" if isinstance(meaning, str) else f"{', '.join(meaning)} or empty"
+        terminal.print_labelled("tag", f"{name}: {values}")
 
 
 def drop(

@@ -10,6 +10,7 @@ from clipcut import reliability
 from clipcut.cli import options, terminal
 from clipcut.errors import InputError
 from clipcut.output import records
+from clipcut.reliability.requirements.names import TRANSFORMATIONS
 from clipcut.support.numbers import number
 
 if TYPE_CHECKING:
@@ -35,7 +36,7 @@ Annotations = Annotated[
 
 @dataclass(frozen=True)
 class RequirementOptions:
-    transformation: Annotated[list[str], _option("brightness, frost, contrast, noise, blur or jpeg. Can be repeated.")]
+    transformation: Annotated[list[str], _option(f"How images degrade: {', '.join(TRANSFORMATIONS)}. Can be repeated.")]
     class_: Classes = None
     kind: Annotated[
         Literal["pp", "cp"], _option("Preserve predictions (needs no labels) or correctness.", case_sensitive=False)

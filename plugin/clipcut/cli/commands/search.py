@@ -1,26 +1,26 @@
 """`clipcut search`."""
 
+import os
 import re
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal, get_args
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
 import clipcut
 from clipcut.cli import options, terminal
+from clipcut.cli.printing import Events, Printing
 from clipcut.cli.result_files import ResultFiles
 from clipcut.errors import InputError
-from clipcut.support import progress
-from clipcut.support.files import is_stream, write_file, writing
 
 if TYPE_CHECKING:
     from clipcut.search.result import SearchResult
 
-Format = Literal["table", "paths", "json", "csv", "parquet"]
-
 
 def search(
-    prompt: Annotated[str | None, typer.Argument(help="What to look for.")] = None,
+    prompt: Annotated[
+        str | None, typer.Argument(help="What to look for. Without it, --filter alone chooses the rows.")
+    ] = None,
     image: Annotated[list[Path] | None, typer.Option(help="Look for pictures like this one. Can be repeated.")] = None,
     box: Annotated[
         list[str] | None,
@@ -40,15 +40,12 @@ def search(
     approximate: Annotated[
         bool, typer.Option("--approximate", help="On a huge server collection, fit on a sample. May miss hits.")
     ] = False,
-    format: Annotated[
-        Format | None, typer.Option(help="How to write the hits.", show_default="by --output's ending, or table")
-    ] = None,
     field: Annotated[
         list[str] | None, typer.Option(help="Also write this field ('*' for all). Can be repeated.")
     ] = None,
-    null: Annotated[bool, typer.Option("--null", help="End each path with NUL, for xargs -0.")] = False,
-    output: Annotated[Path | None, typer.Option(help="Write the hits to this file, and a manifest beside it.")] = None,
     *,
+    printing: Printing,
+    video: Events,
     further: options.FurtherTerms,
     thinning: options.Thinning,
     files: ResultFiles,
@@ -60,13 +57,24 @@ def search(
     """
     from clipcut.cli.advice import next_steps
     from clipcut.media.locations import place_names
+    from clipcut.output.sets import MANIFEST
 
-    if (prompt is not None or bool(image)) == bool(cutoff):
-        raise InputError("Say what to look for with a PROMPT or --image, or else give a saved --cutoff.")
-    terminal.check_outputs(output)
-    chosen_format = options.format_for(format or ("paths" if null else None), output, get_args(Format))
+    has_query = prompt is not None or bool(image)
+    if has_query == bool(cutoff) and (cutoff or not (filter.strip() or partition)):
+        raise InputError("Say what to look for with a PROMPT or --image, or else give a saved --cutoff or a --filter.")
+    if not has_query and not cutoff and (refined or files.save_cutoff):
+        raise InputError("A filter alone has no cutoff to refine or to save. Add a PROMPT.")
+    if video.are_wanted:
+        printing.check_for_events()
+    folders = [os.path.realpath(each) for each in (files.copy_to, files.link_to, video.clips_to) if each]
+    if len(set(folders)) < len(folders):
+        raise InputError("--copy-to, --link-to and --clips-to each need a folder of their own.")
+    if printing.output and (printing.output.parent.exists() or os.path.realpath(printing.output.parent) not in folders):
+        terminal.check_outputs(printing.output)
+    if printing.output and os.path.realpath(printing.output) in [os.path.join(each, MANIFEST) for each in folders]:
+        raise InputError(f"Cannot write {printing.output}: that is the set's own manifest. Choose another name.")
     pictures = _examples(image or [], box or [])
-    query: Any = clipcut.SavedCutoff.load(cutoff) if cutoff else pictures if prompt is None else prompt
+    query: Any = clipcut.SavedCutoff.load(cutoff) if cutoff else (pictures or None) if prompt is None else prompt
     examples = [pictures] if pictures and prompt is not None else []
     terms: dict[str, Any] = vars(further) | {"and_": [*(further.and_ or ()), *examples]}
     searcher = source.open()
@@ -85,7 +93,7 @@ def search(
         result = with_saved_labels(searcher, query, **terms, **shared)
     files.write(result)
     terminal.warn_if_gone(result)
-    _write_hits(result, chosen_format, null, output)
+    printing.write(result, video.of(result), files.copy_to or files.link_to, has_exported=bool(folders))
     for advice in [] if cutoff else next_steps(result, is_prompt=prompt is not None):
         terminal.say(advice)
 
@@ -101,22 +109,3 @@ def with_saved_labels(searcher: "clipcut.Searcher", query: Any, **options: Any) 
     if not (result := searcher.refine(query, **options)).labels:
         raise InputError(f"No labels are saved for {result.meaning!r}. Give some with `clipcut review`.")
     return result
-
-
-def _write_hits(result: "SearchResult", format: str, null: bool, output: Path | None) -> None:
-    from clipcut.output.formats import FORMATS, as_paths, summary
-
-    with progress.step("Formatting"):
-        data = as_paths(result, b"\0") if null and format == "paths" else FORMATS[format](result)
-    if output and not is_stream(output):
-        from clipcut.output.records import to_json
-        from clipcut.output.sets import manifest
-
-        with writing(output) as file:  # a full disk must not leave new hits beside an old manifest
-            file.write(data)
-            file.flush()
-            write_file(f"{output}.manifest.json", to_json(manifest(result)))
-    else:
-        terminal.emit(data, output)
-    if output or format != "table":
-        terminal.say(summary(result))

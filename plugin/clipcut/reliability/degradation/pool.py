@@ -13,8 +13,9 @@ import numpy as np
 import PIL
 
 from clipcut.errors import InputError, PictureError
+from clipcut.reliability.degradation.registry import transformation_for
 from clipcut.reliability.degradation.sampling import Draw, Sampler
-from clipcut.reliability.degradation.transformations import Parameters, Transformation, transformation_for
+from clipcut.reliability.degradation.transformations import Parameters, Transformation
 from clipcut.reliability.degradation.vif import VifMeter
 from clipcut.reliability.inputs.images import Original, digest_of
 from clipcut.reliability.requirements.generation import Requirement

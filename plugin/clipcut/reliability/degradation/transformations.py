@@ -59,7 +59,7 @@ class Brightness(Transformation):
             shares = np.divide(original | is_black, value | is_black, dtype=np.float32)
             return np.minimum(value + np.float32(255 * parameters[0]), 255) * shares
 
-        return _in_strips(raised, self._original, self._value)
+        return in_strips(raised, self._original, self._value)
 
 
 class Frost(Transformation):
@@ -84,7 +84,7 @@ class Frost(Transformation):
             stretched = _frost_photograph(photograph).resize(self._original.shape[1::-1], Image.Resampling.BILINEAR)
             self._stretched[photograph] = np.asarray(stretched)
         a, b = np.float32(image), np.float32(frost)
-        return _in_strips(lambda own, added: a * own + b * added, self._original, self._stretched[photograph])
+        return in_strips(lambda own, added: a * own + b * added, self._original, self._stretched[photograph])
 
 
 class EvenFrost(Frost):
@@ -127,7 +127,7 @@ class Noise(Transformation):
 
     def __call__(self, parameters: Parameters) -> Pixels:
         random, deviation = np.random.default_rng(round(parameters[1])), np.float32(255 * parameters[0])
-        return _in_strips(lambda own: deviation * random.standard_normal(own.shape, np.float32) + own, self._original)
+        return in_strips(lambda own: deviation * random.standard_normal(own.shape, np.float32) + own, self._original)
 
 
 class Blur(Transformation):
@@ -161,25 +161,17 @@ class Jpeg(Transformation):
         return np.asarray(Image.open(file))
 
 
-_BY_NAME = {"brightness": Brightness, "frost": Frost, "contrast": Contrast, "noise": Noise, "blur": Blur, "jpeg": Jpeg}
-
-
-def transformation_for(name: str, vif: str) -> type[Transformation]:
-    """As in the experiment that was measured on this variant."""
-    return EvenFrost if (name, vif) == ("frost", "wavelet") else _BY_NAME[name]
-
-
 @cache
 def _frost_photograph(number: int) -> Image.Image:
     with Image.open(folder_of("imagecorruptions", "Frost") / "frost" / _FROST_FILES[number]) as image:
         return Image.merge("RGB", image.split()[2::-1])  # the experiments read them as BGR
 
 
-def _in_strips(formula: Callable[..., Floats], *images: Pixels) -> Pixels:
+def in_strips(formula: Callable[..., Floats], original: Pixels, *others: Pixels | Floats) -> Pixels:
     """A few rows at a time, so that the floats of a 4K frame stay in the processor's cache."""
-    result, rows = np.empty_like(images[0]), max(1, _STRIP_VALUES // images[0][0].size)
+    result, rows = np.empty_like(original), max(1, _STRIP_VALUES // original[0].size)
     for at in range(0, len(result), rows):
-        result[at : at + rows] = _rounded(formula(*(each[at : at + rows] for each in images)))
+        result[at : at + rows] = _rounded(formula(*(each[at : at + rows] for each in (original, *others))))
     return result
 
 

@@ -11,6 +11,7 @@ from clipcut.reliability.requirements.names import (
     SUBTASKS,
     TRANSFORMATIONS,
     VARIANTS,
+    WEATHERS,
     chosen_from,
     class_key,
     transformation_name,
@@ -139,6 +140,11 @@ def _look_up(
         if fitting:
             found = next((each for each in fitting if each.label and each.origin == fitting[0].origin), fitting[0])
             return found if wanted == label else replace(found, origin=f"borrowed from {wanted}: {found.origin}")
+    if transformation in WEATHERS and not candidates:
+        raise InputError(
+            f"There is no published threshold for {transformation}. Give your own, as in --threshold 0.5: the visual "
+            "change, from 0 to 1, up to which your model must hold."
+        )
     others = ", ".join(dict.fromkeys(each.label for each in candidates if each.label))
     raise InputError(
         f"There is no published threshold for {label!r} under {transformation}{f' ({subtask})' if subtask else ''}. "

@@ -14,8 +14,10 @@ SUBTASKS: dict[str, tuple[str, ...]] = {
     "detection": ("L", "C|L"),
     "segmentation": ("L", "C|L", "S|C,L"),
 }
-TRANSFORMATIONS = ("brightness", "frost", "contrast", "noise", "blur", "jpeg")
+WEATHERS = ("fog", "rain", "snow", "dark")
+TRANSFORMATIONS = ("brightness", "frost", "contrast", "noise", "blur", "jpeg", *WEATHERS)
 _LONG_NAMES = {
+    "darkness": "dark",
     "gaussian_noise": "noise",
     "defocus_blur": "blur",
     "jpeg_compression": "jpeg",

@@ -75,6 +75,9 @@ class EmbeddedStore:
     def select(self, filter: str = "", partitions: Sequence[str] = ()) -> Rows:
         return (self._current() or self._live()).select(filter, partitions)
 
+    def some_rows(self, filter: str, partitions: Sequence[str], enough: int) -> tuple[Rows, int]:
+        return (self._current() or self._live()).some_rows(filter, partitions, enough)
+
     def sample(self, filter: str, partitions: Sequence[str]) -> None:
         return None
 

@@ -71,6 +71,9 @@ class LocalStore:
     def regions(self) -> LocalRegions | None:
         return self._regions
 
+    def some_rows(self, filter: str, partitions: Sequence[str], enough: int) -> tuple["LocalRows", int]:
+        return (rows := self.select(filter, partitions)), len(rows.keys)
+
     def sample(self, filter: str, partitions: Sequence[str]) -> None:
         return None
 

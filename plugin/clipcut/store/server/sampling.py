@@ -37,7 +37,7 @@ class LiveSample:
         probing = {"nprobe": min(lists, max(16, lists // 8))} if lists else {}
         self._reader, self.total = replace(reader, index=replace(reader.index, exhaustive=probing)), total
         self.layout, self._score_error = reader.layout, 0.0
-        self.keys, self.vectors = self._with_vectors(_sample_keys(reader, total))
+        self.keys, self.vectors = self._with_vectors(sample_keys(reader, total))
 
     def stand_in(self, query: Floats) -> tuple["_StandIn", Keys]:
         """The selection's real nearest rows come first, and the sample's rows are repeated behind them."""
@@ -122,7 +122,7 @@ class _StandIn:
         pass
 
 
-def _sample_keys(reader: Reader, total: int) -> Keys:
+def sample_keys(reader: Reader, total: int) -> Keys:
     if reader.layout.schema.key.type == "INT64" and not reader.is_lite:  # Lite has no % operator
         modulus = _prime_from(total // SAMPLE_ROWS)  # a prime, since keys often go up in round steps
         thinned = replace(reader, filter=all_of(reader.filter, f"{reader.key} % {modulus} == 0"))

@@ -63,6 +63,11 @@ class LiveStore:
         reader = self.reader(filter, partitions)
         return LiveRows(reader, all_keys(reader), may_be_rough=lambda: not self._has_regions(reader.layout.schema))
 
+    def some_rows(self, filter: str, partitions: Sequence[str], enough: int) -> tuple[LiveRows, int]:
+        total = (reader := self.reader(filter, partitions)).count()
+        is_worth_it = total >= 3 * sampling.SAMPLE_ROWS >= 6 * enough
+        return LiveRows(reader, sampling.sample_keys(reader, total) if is_worth_it else all_keys(reader)), total
+
     def sample(self, filter: str, partitions: Sequence[str]) -> sampling.LiveSample | None:
         total = (reader := self.reader(filter, partitions)).count()
         is_worth_it = total >= 3 * sampling.SAMPLE_ROWS and not self._has_regions(reader.layout.schema)

@@ -26,8 +26,8 @@ from clipcut.errors import InputError, ModelError, PictureError
 from clipcut.media.crops import Crop
 from clipcut.media.files import open_source
 from clipcut.media.locations import Location
-from clipcut.search.encoders import Encoders, vocabulary_of
-from clipcut.search.prompts import check_meaning
+from clipcut.search.query.encoders import Encoders, vocabulary_of
+from clipcut.search.query.prompts import check_meaning
 from clipcut.store.layout import Layout
 from clipcut.support.arrays import Floats, one_or_more, unit
 from clipcut.support.running import timed
