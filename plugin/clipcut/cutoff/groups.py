@@ -11,16 +11,20 @@ import numpy as np
 from clipcut.cutoff.auto.neighbours import Neighbours
 from clipcut.cutoff.auto.vocabulary import Vocabulary
 from clipcut.cutoff.ranking import WeightedSample
-from clipcut.support.arrays import Bools, Floats, Ints, principal_components
+from clipcut.support.arrays import Bools, Floats, Ints, principal_components, unit
 
 _FEWEST_ROWS = 20
 _COMPONENTS, _ROUNDS, _SHRINKAGE = 32, 8, 0.1
 _TRUST_IN_NEIGHBOURS = 0.6
-_TEXT_WEIGHT = 6.0  # in log-odds, for a clear member's lead
-_NONE_LEAD, _WORD_SHARE = 0.45, 0.5
-_WORDS_MAY_LAG = 0.07  # "none" stands if other words describe its rows nearly as well as the members do
-_SYNONYM = 0.4
 _LABEL_WEIGHT = 3
+_SYNONYM = 0.4
+_BEST_ROWS = 5
+_HALFWAY = 0.5  # the lead of a row that is as likely a member's as none's
+_WORD_SHARE = 0.5
+_WORDS_MAY_LAG = 0.07
+_AS_HIGH = 0.75
+# In log-odds. Unbounded, the mixture would follow the rows' largest divide, even one that the group is not about.
+_TEXT_WEIGHT, _MOST_PULL = 6.0, 3.0
 
 
 @dataclass(frozen=True)
@@ -44,47 +48,63 @@ class GroupRule:
         return np.where(fits | ~allowed[:, none], chosen, none)
 
 
-def fit_group(vectors: Floats, directions: Floats, words: Vocabulary, allowed: Bools) -> GroupRule:
-    """`vectors` are a sample of the rows. `allowed` says which members, and none, their labels leave each of them."""
-    members = len(directions)
+def fit_group(vectors: Floats, directions: Floats, words: Vocabulary, allowed: Bools, are_found: Bools) -> GroupRule:
+    """`vectors` are a sample of the rows, and `allowed` says which members, and none, their labels leave each of them.
+
+    `are_found` says for which members a search has hits. Another gets rows only if it fits nearly all, as "day" may.
+    """
+    members, along = len(directions), vectors @ directions.T
+    chance = (vectors @ words.directions.T).std(axis=1).mean()
+    floors = np.where(are_found | (along.mean(axis=0) > chance), 0, np.inf)
     if len(vectors) < _FEWEST_ROWS:
-        weights = np.r_[directions, np.zeros_like(directions[:1])]
-        return GroupRule(weights, np.zeros(members + 1), directions, np.zeros(members))
+        return _without_none(directions, np.zeros(members), directions, floors)
     links = Neighbours.of(WeightedSample(vectors, np.ones(len(vectors)))).links
     centred = vectors - (centre := vectors.mean(axis=0))
-    leads, floors, clear_lead = _leads(vectors @ directions.T, links)
-    is_other = (words.directions @ directions.T / np.linalg.norm(directions, axis=1)).max(axis=1) < _SYNONYM
+    leads, clear_lead = _leads(along, links)
+    is_other = (words.directions @ unit(directions).T).max(axis=1) < _SYNONYM
     word_leads = centred @ words.directions[is_other | (is_other.sum() < 3)].T / clear_lead
     best_words = _mean_of_best(_spread(word_leads, links))
-    none_lead = _NONE_LEAD + _WORD_SHARE * (best_words - best_words.mean())
+    none_lead = _HALFWAY + _WORD_SHARE * (best_words - best_words.mean())
 
     points = principal_components(centred, _COMPONENTS)
     scores = _mixture(points, _TEXT_WEIGHT * np.c_[leads, none_lead], allowed)
-    others = scores.argmax(axis=1) == members
-    has_others = others.any() and (
-        _mean_of_best(word_leads[others].mean(axis=0)) > leads[others].max(axis=1).mean() - _WORDS_MAY_LAG
-    )
-    if not has_others:
-        scores = _mixture(points, _TEXT_WEIGHT * leads, allowed[:, :members])
-    weights, offsets = _as_linear(centred, scores)
-    if not has_others:
-        weights, offsets = np.r_[weights, np.zeros_like(weights[:1])], np.r_[offsets, -1e9]
-    return GroupRule(weights, offsets - weights @ centre, directions, floors)
+    owners = scores.argmax(axis=1)
+    usual = np.array([along[owners == at, at].mean() if at in owners else along[:, at].max() for at in range(members)])
+    floors += (usual / 4).clip(0)
+    if _are_strangers(owners == members, along, usual, leads, word_leads):
+        weights, offsets = _as_linear(centred, scores)
+        return GroupRule(weights, offsets - weights @ centre, directions, floors)
+    weights, offsets = _as_linear(centred, _mixture(points, _TEXT_WEIGHT * leads, allowed[:, :members]))
+    return _without_none(weights, offsets - weights @ centre, directions, floors)
 
 
-def _leads(scores: Floats, links: Floats) -> tuple[Floats, Floats, float]:
-    """How far each row scores above the rows of other members, in clear leads. Also those rows' mean, and that unit.
+def _without_none(weights: Floats, offsets: Floats, directions: Floats, floors: Floats) -> GroupRule:
+    return GroupRule(np.r_[weights, np.zeros_like(weights[:1])], np.r_[offsets, -1e9], directions, floors)
 
-    One prompt may score higher than another on everything, so their plain scores cannot be compared.
+
+def _are_strangers(rows: Bools, along: Floats, usual: Floats, leads: Floats, word_leads: Floats) -> bool:
+    """Whether the rows that the mixture gave none are a kind of their own, and not just weak members.
+
+    They must score well below each member's `usual`, and other words must describe them about as well as members do.
     """
-    spread, floors = _spread(scores, links), scores.mean(axis=0) / 2
+    if not rows.any() or ((along[rows].mean(axis=0) > _AS_HIGH * usual) & (usual > 0)).any():
+        return False
+    return bool(_mean_of_best(word_leads[rows].mean(axis=0)) > leads[rows].max(axis=1).mean() - _WORDS_MAY_LAG)
+
+
+def _leads(along: Floats, links: Floats) -> tuple[Floats, float]:
+    """How well each member fits each row, where its best rows have about 1.5. Also a clear member's lead in `along`.
+
+    One prompt may score higher than another on everything, so half of what it scores on others' rows is taken off.
+    """
+    spread, baselines = _spread(along, links), np.zeros(along.shape[1])
     for _ in range(3):
-        is_other = (spread - floors).argmax(axis=1)[:, None] != np.arange(scores.shape[1])
-        floors = (scores * is_other).sum(axis=0) / (is_other.sum(axis=0) + 1)
-    leads = spread - floors
-    clear, best = max(float(np.quantile(leads.max(axis=1), 0.7)), 1e-4), leads.argmax(axis=1)
-    own = [np.quantile(each[best == at], 0.8) if at in best else clear for at, each in enumerate(leads.T)]
-    return 2 * leads / (np.clip(own, 0, None) + clear), floors, clear
+        is_others = (spread - baselines).argmax(axis=1)[:, None] != np.arange(along.shape[1])
+        baselines = ((along * is_others).sum(axis=0) / (is_others.sum(axis=0) + 1)).clip(0) / 2
+    leads = spread - baselines
+    best = np.sort(leads, axis=0)[-max(_BEST_ROWS, len(leads) // 100) :].mean(axis=0).clip(0)
+    clear = max(float(np.quantile(leads.max(axis=1), 0.7)), 1e-4)
+    return _HALFWAY + (2 * leads - best) / (best + clear), clear
 
 
 def _spread(scores: Floats, links: Floats) -> Floats:
@@ -109,7 +129,8 @@ def _mixture(points: Floats, prior: Floats, allowed: Bools) -> Floats:
         covariance = ((points * weights).T @ points - (means.T * counts) @ means) / weights.sum()
         covariance += (_SHRINKAGE * covariance.diagonal().mean() + 1e-9) * np.eye(len(covariance))
         slopes = np.linalg.solve(covariance, means.T)
-        scores = prior + points @ slopes - (means * slopes.T).sum(axis=1) / 2 + np.log(counts + 1)
+        by_vector = points @ slopes - (means * slopes.T).sum(axis=1) / 2 + np.log(counts + 1)
+        scores = prior + (by_vector - by_vector.max(axis=1, keepdims=True)).clip(-_MOST_PULL)
     return scores
 
 

@@ -93,13 +93,12 @@ def _choose(selection: Selection, results: Sequence[SearchResult]) -> Ints:
     vectors = read_vectors(rows, sample, "A group")
     exists = np.isfinite(vectors[:, 0])
     directions = np.array([_direction(selection, result, vectors[exists]) for result in results])
-    rule = fit_group(vectors[exists], directions, selection.encoders.vocabulary(), allowed[sample[exists]])
+    are_found = np.array([result.matching.any() for result in results])
+    rule = fit_group(vectors[exists], directions, selection.encoders.vocabulary(), allowed[sample[exists]], are_found)
     asked = np.r_[rule.weights, rule.directions]
     lengths = np.linalg.norm(asked, axis=1, keepdims=True)
     products = (1 - rows.distances(np.where(lengths > 0, unit(asked), unit(directions[0])))) * lengths
-    chosen = rule.choose(np.nan_to_num(products.T, nan=-np.inf, neginf=-np.inf), allowed)
-    is_absent = np.array([not result.matching.any() for result in results] + [False])
-    return np.where(is_absent[chosen], none, chosen)
+    return rule.choose(products.T, allowed)
 
 
 def _sample(results: Sequence[SearchResult]) -> Ints:
