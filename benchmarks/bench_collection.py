@@ -18,7 +18,7 @@ import numpy as np
 import clipcut
 import inputs
 from clipcut import SavedCutoff, Searcher
-from clipcut.defaults import FAST_MODEL
+from clipcut.defaults import DEFAULT_MODEL
 from clipcut.labels.book import labels_file
 from clipcut.store.connection import connected
 from harness import CLIPCUT, HERE, SERVER, call, command, new_path, process, report, timed, wanted
@@ -43,10 +43,10 @@ def ingest():
     file, case = inputs.vector_file(ROWS), f"{PLACE} ingest, ready-made vectors"
     if wanted(case):
         process(*CLIPCUT, "drop", "--yes", *AT, ok=(0, 1))
-    command(case, "ingest", file, "--model", FAST_MODEL, *AT, peer=peer)
-    Searcher.from_vectors(np.ones((1, 512)), model=FAST_MODEL).search("fog")  # caches the prompt
+    command(case, "ingest", file, "--model", DEFAULT_MODEL, *AT, peer=peer)
+    Searcher.from_vectors(np.ones((1, 768)), model=DEFAULT_MODEL).search("fog")  # caches the prompt
     command(f"{PLACE} search, repeated prompt, first after a write", "search", "fog", *AT)
-    command(f"{PLACE} ingest, unchanged", "ingest", file, "--model", FAST_MODEL, *AT)
+    command(f"{PLACE} ingest, unchanged", "ingest", file, "--model", DEFAULT_MODEL, *AT)
 
 
 def commands():
@@ -56,6 +56,9 @@ def commands():
     command(f"{PLACE} search, new prompt", "search", new_prompt, *AT, repeat=True, peer=peer)
     for option, ending in (("--output", ".csv"), ("--plot", ".png"), ("--report", ".html"), ("--copy-to", "")):
         command(f"{PLACE} search {option}", "search", "fog", option, new_path(ending), *AT)
+    command(f"{PLACE} overview", "overview", "--report", new_path(".html"), *AT)
+    command(f"{PLACE} tag", "tag", "--group", "weather=fog,rain,snow", "--tag", "night", "--output", "tags.csv", *AT)
+    command(f"{PLACE} search --format coco", "search", "fog", "--format", "coco", *AT)
     command(f"{PLACE} evaluate", "evaluate", inputs.label_file(ROWS), *AT)
     command(f"{PLACE} refine, 40 answers", "refine", "fog", *answers, *AT)
     command(f"{PLACE} certify, 100 answers", "certify", "fog", *answers, *AT)
@@ -168,7 +171,7 @@ def serving(searcher, result):
 def in_memory():
     matrix, place = inputs.vectors(0, ROWS, inputs.HITS[ROWS]), f"memory {ROWS:,}:"
     call(f"{place} from_vectors()", lambda: Searcher.from_vectors(matrix), repeat=True)
-    distances = Searcher.from_vectors(matrix, model=FAST_MODEL).search("fog").distances
+    distances = Searcher.from_vectors(matrix, model=DEFAULT_MODEL).search("fog").distances
     for method in ("auto", "paper"):
         call(f"{place} find_cutoff(), {method}", lambda m=method: clipcut.find_cutoff(distances, m), repeat=True)
 

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from PIL import Image
 
-from clipcut.defaults import FAST_MODEL
+from clipcut.defaults import DEFAULT_MODEL
 from clipcut.demo.scenes import WEATHERS, draw_scene
 from clipcut.encoder import encoder_for, parse_model
 from harness import SCRATCH
@@ -17,6 +17,7 @@ from harness import SCRATCH
 HITS = {1000: 10, 100_000: 15_000, 1_000_000: 150_000}
 """For each number of rows, how many show fog. They are the first."""
 
+DIMENSION = 768
 _FIRST_SEED, _BLOCK_ROWS, _FILES_A_FOLDER = 7000, 10_000, 1000
 
 
@@ -58,7 +59,7 @@ def many_files(count):
 def vectors(start, count, hits):
     """Draws from a Gaussian fitted to the real model's vectors of each weather."""
     random, rows, fog = np.random.default_rng(start), np.arange(start, start + count), WEATHERS.index("fog")
-    weathers, result = np.where(rows < hits, fog, (fog + 1 + rows % 4) % 5), np.empty((count, 512), np.float32)
+    weathers, result = np.where(rows < hits, fog, (fog + 1 + rows % 4) % 5), np.empty((count, DIMENSION), np.float32)
     for weather, own in enumerate(_scene_vectors()):
         mixes = random.standard_normal(((weathers == weather).sum(), len(own)), np.float32) / len(own) ** 0.5
         result[weathers == weather] = own.mean(axis=0) + mixes @ (own - own.mean(axis=0))
@@ -68,12 +69,14 @@ def vectors(start, count, hits):
 def vector_file(rows):
     if not (path := SCRATCH / f"vectors-{rows}.parquet").exists():
         many_files(max(1000, HITS[rows] * 11 // 10))
-        schema = pa.schema({"path": pa.string(), "embedding": pa.list_(pa.float32(), 512)})
+        schema = pa.schema({"path": pa.string(), "embedding": pa.list_(pa.float32(), DIMENSION)})
         with pq.ParquetWriter(partial := path.with_suffix(".partial"), schema, use_dictionary=False) as writer:
             for start in range(0, rows, _BLOCK_ROWS):
                 block = vectors(start, min(_BLOCK_ROWS, rows), HITS[rows])
                 paths = [picture_of(start + at) for at in range(len(block))]
-                writer.write(pa.table([paths, pa.FixedSizeListArray.from_arrays(block.ravel(), 512)], schema=schema))
+                writer.write(
+                    pa.table([paths, pa.FixedSizeListArray.from_arrays(block.ravel(), DIMENSION)], schema=schema)
+                )
         partial.rename(path)
     return path
 
@@ -87,6 +90,6 @@ def label_file(rows):
 @cache
 def _scene_vectors():
     if not (path := SCRATCH / f"scenes-{_FIRST_SEED}.npy").exists():
-        tower, seeds = encoder_for(parse_model(FAST_MODEL)).image_tower, range(_FIRST_SEED, _FIRST_SEED + 40)
+        tower, seeds = encoder_for(parse_model(DEFAULT_MODEL)).image_tower, range(_FIRST_SEED, _FIRST_SEED + 40)
         np.save(path, [tower.encode([tower.prepare(draw_scene(weather, n)) for n in seeds]) for weather in WEATHERS])
     return np.load(path)

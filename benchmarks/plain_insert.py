@@ -13,7 +13,7 @@ NAME = "clipcut_bench_peer"
 if __name__ == "__main__":
     client = MilvusClient(sys.argv[1])
     schema = client.create_schema().add_field("id", DataType.INT64, is_primary=True, auto_id=True)
-    schema.add_field("embedding", DataType.FLOAT_VECTOR, dim=512).add_field("path", DataType.VARCHAR, max_length=999)
+    schema.add_field("embedding", DataType.FLOAT_VECTOR, dim=768).add_field("path", DataType.VARCHAR, max_length=999)
     index = client.prepare_index_params()
     index.add_index("embedding", index_type="FLAT", metric_type="COSINE")
     client.create_collection(NAME, schema=schema, index_params=None if sys.argv[1].endswith(".db") else index)

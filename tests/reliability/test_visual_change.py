@@ -10,13 +10,13 @@ from planted import texture
 from scipy import ndimage
 
 from clipcut.demo.scenes import draw_scene
-from clipcut.errors import PictureError
-from clipcut.reliability import visual_change
+from clipcut.errors import InputError, PictureError
+from clipcut.reliability import generate, visual_change
 from clipcut.reliability.degradation.registry import transformation_for
 from clipcut.reliability.degradation.sampling import Sampler
 from clipcut.reliability.degradation.transformations import Blur, Brightness, Contrast, Frost, Noise
 from clipcut.reliability.degradation.vif import PixelVif, VifMeter, WaveletVif
-from clipcut.reliability.requirements.names import TRANSFORMATIONS
+from clipcut.reliability.requirements.names import TRANSFORMATIONS, WEATHERS
 
 LUMA = [0.299, 0.587, 0.114]
 
@@ -123,3 +123,17 @@ def test_an_unreachable_threshold_is_given_up_quickly():
     measure = cache(lambda parameters: 0.5 + parameters[0] / 20)
     assert Sampler(Blur, measure, np.random.default_rng(0), copies=3).accept(0.2) == []
     assert measure.cache_info().misses < 20
+
+
+@pytest.mark.parametrize("name", WEATHERS)
+def test_weather_grows_from_nothing_and_needs_the_users_threshold(name):
+    original = np.asarray(draw_scene("sunny day", 1))
+    make = transformation_for(name, "pixel")(original)
+    changes = [visual_change(original, make((strength, 2))) for strength in (0, 0.1, 0.4, 1)]
+    assert changes == sorted(changes) and changes[0] < 1e-3 and changes[-1] > 0.7
+    assert np.array_equal(make((0.4, 2)), make((0.4, 2))) and not np.array_equal(make((0.4, 2)), make((0.4, 3)))
+    with pytest.raises(InputError, match=f"no published threshold for {name}. Give your own"):
+        generate("detection", name, "car")
+    assert {(each.threshold, each.origin) for each in generate("detection", name, "car", thresholds=0.5)} == {
+        (0.5, "your own")
+    }

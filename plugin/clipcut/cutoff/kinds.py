@@ -9,6 +9,7 @@ from clipcut.support.arrays import Floats, Ints, principal_components, unit
 
 _MOST_KINDS, _ROWS_A_KIND, _COMPONENTS, _STARTS, _ROUNDS = 12, 10, 32, 4, 25
 _WORDS, _SYNONYM = 4, 0.7
+_SHARED = 0.7  # of the average row is taken off a cluster. With all of it gone, a word need not fit the cluster at all
 _NEIGHBOURS, _BLOCK_ROWS = 5, 1024
 
 
@@ -25,15 +26,18 @@ def clusters_of(vectors: Floats, words: Vocabulary | None) -> list[Cluster]:
     centred = vectors - vectors.mean(axis=0)
     count = min(_MOST_KINDS, len(vectors) // _ROWS_A_KIND)
     owners = _k_means(principal_components(centred, _COMPONENTS), count) if count > 1 else np.zeros(len(vectors), int)
+
+    def contrast_of(rows: Ints) -> Floats:
+        return vectors[rows].mean(axis=0) - _SHARED * vectors.mean(axis=0)
+
     merged: dict[object, list[Ints]] = {}
     for owner in np.unique(owners):
         own = np.flatnonzero(owners == owner)
-        merged.setdefault(describing(centred[own].mean(axis=0), words)[0] if words else owner, []).append(own)
+        merged.setdefault(describing(contrast_of(own), words)[0] if words else owner, []).append(own)
     clusters = []
     for rows in map(np.concatenate, merged.values()):
-        contrast = (centred if len(merged) > 1 else vectors)[rows].mean(axis=0)
         typical = rows[np.argsort(-vectors[rows] @ vectors[rows].mean(axis=0), kind="stable")]
-        clusters.append(Cluster(typical, describing(contrast, words) if words else []))
+        clusters.append(Cluster(typical, describing(contrast_of(rows), words) if words else []))
     return sorted(clusters, key=lambda cluster: -len(cluster.rows))
 
 
