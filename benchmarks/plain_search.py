@@ -1,7 +1,7 @@
 """The peer: the paper's search, written plainly with open_clip, pymilvus and SciPy.
 
 Usage: python benchmarks/plain_search.py URI COLLECTION PROMPT [warm]
-It prints the hits or, with "warm", the seconds of a second search.
+It prints the hits or, with "warm", the seconds of a later search: for its text, and for the rest.
 """
 
 import contextlib
@@ -13,6 +13,7 @@ import open_clip
 import torch
 from pymilvus import MilvusClient
 from scipy.optimize import curve_fit
+from transformers import PreTrainedConfig
 
 
 def bell(x, height, mean, deviation):
@@ -21,8 +22,8 @@ def bell(x, height, mean, deviation):
 
 class PlainSearch:
     def __init__(self, uri, name):
-        self.model = open_clip.create_model("ViT-B-32-quickgelu", pretrained="openai").eval()
-        self.tokenizer = open_clip.get_tokenizer("ViT-B-32-quickgelu")
+        self.model = open_clip.create_model("ViT-B-16-SigLIP2", pretrained="webli").eval()
+        self.tokenizer = open_clip.get_tokenizer("ViT-B-16-SigLIP2", config=PreTrainedConfig())
         self.client, self.name, self.is_lite = MilvusClient(uri), name, uri.endswith(".db")
         self.client.load_collection(name)
         self.rows = self.client.get_collection_stats(name)["row_count"] if self.is_lite else None
@@ -34,9 +35,12 @@ class PlainSearch:
         pages = self.client.search_iterator(self.name, [vector], batch_size=16_384, output_fields=["id"])
         return [hit for page in iter(lambda: pages.next() or None, None) for hit in page]
 
-    def search(self, prompt):
-        with torch.inference_mode():
-            hits = self.hits(self.model.encode_text(self.tokenizer([prompt]), normalize=True)[0].tolist())
+    @torch.inference_mode()
+    def encode(self, prompt):
+        return self.model.encode_text(self.tokenizer([prompt]), normalize=True)[0].tolist()
+
+    def search(self, vector):
+        hits = self.hits(vector)
         distances = 1 - np.array([hit["distance"] for hit in hits])
         density, edges = np.histogram(distances, 100, density=True)
         centres, start = (edges[1:] + edges[:-1]) / 2, [1, distances.mean(), distances.std()]
@@ -50,8 +54,9 @@ class PlainSearch:
 
 if __name__ == "__main__":
     plain = PlainSearch(*sys.argv[1:3])
-    found, start = plain.search(sys.argv[3]), time.perf_counter()
+    found = plain.search(plain.encode(sys.argv[3]))
     if sys.argv[4:]:
-        plain.search(sys.argv[3])
-        found = [time.perf_counter() - start]
+        start, vector, encoded = time.perf_counter(), plain.encode(sys.argv[3]), time.perf_counter()
+        plain.search(vector)
+        found = [encoded - start, time.perf_counter() - encoded]
     print(*found, sep="\n")

@@ -67,7 +67,7 @@ class Embedder:
             yield from self._embed(first)
         if tower := self._tower:
             batches = iter(lambda: list(islice(items, (self._regions or tower).batch_size)), [])
-            with closing(in_order(tower.on_one_core(self._embed), batches)) as done:
+            with closing(in_order(self._embed, batches)) as done:
                 for batch in done:
                     yield from batch
 

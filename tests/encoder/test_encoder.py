@@ -12,7 +12,7 @@ from clipcut.defaults import DEFAULT_MODEL, FAST_MODEL
 from clipcut.demo.scenes import WEATHERS, draw_scene
 from clipcut.encoder import encoder_for, parse_model
 from clipcut.encoder.image_tower import ImageTower
-from clipcut.encoder.loading import load_tokenizer
+from clipcut.encoder.original.loading import load_tokenizer
 from clipcut.encoder.words import vocabulary_texts
 from clipcut.support.placement import placement
 

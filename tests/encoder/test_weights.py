@@ -16,7 +16,7 @@ from clipcut.demo.scenes import draw_scene
 from clipcut.encoder import encoder_for, parse_model
 from clipcut.encoder.encoder import Encoder
 from clipcut.encoder.hub import hub_file_at
-from clipcut.encoder.preprocessing import checkpoint_preprocessing
+from clipcut.encoder.original.preprocessing import checkpoint_preprocessing
 from clipcut.errors import ModelError
 from clipcut.store.layout import HUB_FILE_PROPERTY, IDENTITY_PROPERTY, MODEL_PROPERTY, PREPROCESSING_PROPERTY, Schema
 from clipcut.store.models import hub_file_of, model_for

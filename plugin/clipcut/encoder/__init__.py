@@ -1,4 +1,4 @@
-"""All that knows CLIP. torch is imported only when a vector is not in the cache."""
+"""All that knows CLIP. A runtime is imported only when a vector is not in the cache."""
 
 from clipcut.encoder.encoder import Encoder, encoder_for
 from clipcut.encoder.names import ModelName, parse_model

@@ -1,26 +1,27 @@
 """One model's two towers, each loaded on first use."""
 
-import pkgutil
 import threading
-from contextlib import nullcontext
-from dataclasses import replace
+from collections.abc import Callable
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
 from clipcut.encoder.names import ModelName
+from clipcut.encoder.runtimes import image_network, text_network
+from clipcut.encoder.text_tower import TextTower
 from clipcut.encoder.words import TEMPLATES, shipped_vectors, vocabulary_texts
 from clipcut.errors import InputError
-from clipcut.support import cache, process, progress
+from clipcut.support import cache, progress
 from clipcut.support.arrays import Floats
 from clipcut.support.placement import Placement, placement
 
 if TYPE_CHECKING:
     from clipcut.encoder.image_tower import ImageTower
-    from clipcut.encoder.text_tower import TextTower
 
 MAX_PROMPT_CHARACTERS = 10_000  # far past any model's context; tokenising more can take minutes
+
+_Tower = TypeVar("_Tower")
 
 
 class Encoder:
@@ -35,28 +36,21 @@ class Encoder:
         self._towers: dict[str, Any] = {}
 
     @property
-    def text_tower(self) -> "TextTower":
-        return self._tower("clipcut.encoder.text_tower:TextTower")
+    def text_tower(self) -> TextTower:
+        return self._tower("text", lambda name: TextTower(name, text_network(name, self._placement)))
 
     @property
     def image_tower(self) -> "ImageTower":
-        return self._tower("clipcut.encoder.image_tower:ImageTower")
+        from clipcut.encoder.image_tower import ImageTower  # here, so that a search does not load Pillow
 
-    def _tower(self, class_name: str) -> Any:
-        """It is named and not imported, since importing it loads torch."""
+        return self._tower("image", lambda name: ImageTower(image_network(name, self._placement)))
+
+    def _tower(self, kind: str, load: Callable[[ModelName], _Tower]) -> _Tower:
         with self._lock:
-            if class_name not in self._towers and self.name.pinned:
-                from clipcut.encoder.hub import is_what_its_name_means
-
-                if is_what_its_name_means(self.name.pinned):  # then one copy in memory serves both names
-                    plain = encoder_for(replace(self.name, pinned=None), self._placement)
-                    self._towers[class_name] = plain._tower(class_name)
-            if class_name not in self._towers:
+            if kind not in self._towers:
                 with progress.step(f"Loading {self.name}"):
-                    with process.without_unused_imports() if self.name.is_plain else nullcontext():
-                        import open_clip  # noqa: F401
-                    self._towers[class_name] = pkgutil.resolve_name(class_name)(self.name, self._placement)
-            return self._towers[class_name]
+                    self._towers[kind] = load(self.name)
+            return self._towers[kind]
 
     def prompt(self, prompt: str, templates: tuple[str, ...] = ("{}",)) -> Floats:
         """Unit vectors, one for each template. Where a template leaves the prompt no room, it stands bare."""
@@ -64,16 +58,14 @@ class Encoder:
         texts = [template.format(prompt) for template in templates]
 
         def encode() -> Floats:
-            with (tower := self.text_tower).lock:
-                tower.check_length(prompt)
-                return tower.encode([text if tower.fits(text) else prompt for text in texts])
+            (tower := self.text_tower).check_length(prompt)
+            return tower.encode([text if tower.fits(text) else prompt for text in texts])
 
         return cache.vectors("prompts", self.identity, texts, encode)
 
     def warm_up_text(self) -> None:
         """A first pass reads the weights from disk."""
-        with (tower := self.text_tower).lock:
-            tower.encode(TEMPLATES)
+        self.text_tower.encode(TEMPLATES)
 
     def warm_up_images(self) -> None:
         from PIL import Image
@@ -88,7 +80,7 @@ class Encoder:
 
         def encode() -> Floats:
             tower, parts = self.text_tower, []
-            with tower.lock, progress.step("Embedding a vocabulary, once for this model", len(texts)) as advance:
+            with progress.step("Embedding a vocabulary, once for this model", len(texts)) as advance:
                 for at in range(0, len(texts), tower.batch_size):
                     parts.append(tower.encode(texts[at : at + tower.batch_size]))
                     advance(len(parts[-1]))

@@ -69,11 +69,6 @@ class ModelName:
         return json.loads(self._config)["embed_dim"] if self._config else None
 
     @property
-    def is_plain(self) -> bool:
-        """Whether open_clip is known to run it without timm or transformers."""
-        return bool(self._config) and not re.search(r'"(timm|hf)_|multimodal', self._config)
-
-    @property
     def reads_only_english(self) -> bool:
         """Whether its tokenizer is known to be an English one. open_clip's own is, and has no name in the config."""
         if not self._config:

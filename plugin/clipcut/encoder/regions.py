@@ -6,17 +6,15 @@ is masked to that window. Other models need a pass for each box.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-import torch
 from PIL import Image
 
-from clipcut.encoder.devices import using
 from clipcut.encoder.image_tower import ImageTower
-from clipcut.support.arrays import Floats, Pixels, unit
+from clipcut.support.arrays import Bools, Floats, Pixels, unit
 
 SHARE_OF_THE_WHOLE = 0.4  # in each region's vector. Without it, a patch of sky would pass for a foggy scene
+_WINDOWS_A_TILE = 10  # its whole, and the nine of half its side
 _TILE_WINDOWS_KEPT = 10
 
 _WHOLE = np.array([[0.0, 0.0, 1.0, 1.0]])
@@ -46,8 +44,11 @@ class RegionEncoder:
     def __init__(self, tower: ImageTower, regions_a_picture: int) -> None:
         self._tower, self._count = tower, regions_a_picture
         self._side = int(np.max(tower.preprocessing["size"]))
-        self._has_windows = tower.attention_pool is not None and tower.preprocessing["resize_mode"] == "squash"
-        self.batch_size = max(1, tower.batch_size // 4)
+        self._grid = tower.grid or 0
+        self._has_windows = bool(self._grid) and tower.preprocessing["resize_mode"] == "squash"
+        if self._has_windows:
+            self._windows = np.concatenate([_WHOLE, _windows(self._grid, 1 / 2, 3), _windows(self._grid, 2 / 7, 4)])
+        self.batch_size = max(1, tower.batch_size // (4 if self._has_windows else 7))
 
     def prepare(self, image: Image.Image) -> Tiled:
         if not self._has_windows:
@@ -65,24 +66,17 @@ class RegionEncoder:
         if not self._has_windows:
             by_picture = zip(np.split(self._tower.encode(pixels), starts), prepared, strict=True)
             return [_blended(vectors[0], vectors[1:], picture.boxes[1:]) for vectors, picture in by_picture]
-        with using(self._tower.device):
-            patches = self._tower.patches(pixels).tensor_split(starts.tolist())
-            return [self._from_windows(each, picture.boxes) for each, picture in zip(patches, prepared, strict=True)]
+        by_window = np.split(self._tower.encode_windows(pixels, _patches_in(self._windows, self._grid)), starts)
+        return [self._from_windows(each, picture.boxes) for each, picture in zip(by_window, prepared, strict=True)]
 
-    def _from_windows(self, patches: torch.Tensor, boxes: Floats) -> Regions:
-        """`patches` are those of the whole picture and then of its tiles."""
-        grid, pool = round(patches.shape[1] ** 0.5), self._tower.attention_pool
-        halves = _windows(grid, 1 / 2, 3)
-        in_whole, in_a_tile = (
-            np.concatenate([_WHOLE, halves, _windows(grid, 2 / 7, 4)]),
-            np.concatenate([_WHOLE, halves]),
-        )
-        (own,) = _pooled(pool, patches[:1], in_whole)
-        whole, vectors, places = own[0], own[1:], in_whole[1:]
-        if len(patches) == 1:
+    def _from_windows(self, by_window: Floats, boxes: Floats) -> Regions:
+        """`by_window` has the vectors of the whole picture's windows, and then of each tile's."""
+        whole, vectors, places = by_window[0, 0], by_window[0, 1:], self._windows[1:]
+        in_a_tile = self._windows[:_WINDOWS_A_TILE]
+        if len(by_window) == 1:
             kept = _most_distinct(vectors, whole, self._count)
             return _blended(whole, vectors[kept], places[kept])
-        tile_vectors = _pooled(pool, patches[1:], in_a_tile).reshape(-1, len(whole))
+        tile_vectors = by_window[1:, :_WINDOWS_A_TILE].reshape(-1, len(whole))
         tile_places = np.concatenate(
             [np.tile(box[:2], 2) + in_a_tile * np.tile(box[2:] - box[:2], 2) for box in boxes[1:]]
         )
@@ -131,18 +125,11 @@ def _windows(grid: int, share: float, count: int) -> Floats:
     return np.array([[x, y, x + side, y + side] for y in starts for x in starts]) / grid
 
 
-@torch.inference_mode()
-def _pooled(pool: Any, patches: torch.Tensor, boxes: Floats) -> Floats:
-    """timm's AttentionPoolLatent, with its one query repeated for each box. Shape (pictures, boxes, dimension)."""
-    pictures, count, width = patches.shape
-    centres = (np.arange(grid := round(count**0.5)) + 0.5) / grid
+def _patches_in(boxes: Floats, grid: int) -> Bools:
+    """Shape (boxes, patches), row by row."""
+    centres = (np.arange(grid) + 0.5) / grid
     columns, rows = ((boxes[:, [at]] < centres) & (centres < boxes[:, [at + 2]]) for at in (0, 1))
-    inside = torch.from_numpy((rows[:, :, None] & columns[:, None]).reshape(len(boxes), count)).to(patches.device)
-    keys, values = pool.kv(patches).reshape(pictures, count, 2, pool.num_heads, -1).permute(2, 0, 3, 1, 4)
-    query = pool.q_norm(pool.q(pool.latent).reshape(1, pool.num_heads, 1, -1)).expand(pictures, -1, len(boxes), -1)
-    attended = torch.nn.functional.scaled_dot_product_attention(query, pool.k_norm(keys), values, attn_mask=inside)
-    pooled = pool.proj(attended.transpose(1, 2).reshape(pictures, len(boxes), width))
-    return unit((pooled + pool.mlp(pool.norm(pooled))).float().cpu().numpy())
+    return (rows[:, :, None] & columns[:, None]).reshape(len(boxes), grid**2)
 
 
 def _most_distinct(vectors: Floats, whole: Floats, count: int) -> list[int]:

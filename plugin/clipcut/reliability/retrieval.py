@@ -30,9 +30,14 @@ from clipcut.search.membership import Thinning
 from clipcut.search.result import finish
 from clipcut.searcher import Searcher
 from clipcut.support.arrays import Bools, Floats
+from clipcut.support.threads import cores
 
 _WHOLE_IMAGE = (0.0, 0.0, 1.0, 1.0)  # as a detection of the whole image, a hit is counted like any other
 _LOOKS_LIKE = {
+    "fog": "fog|mist|haz",
+    "rain": "rain|wet",
+    "snow": "snow|winter",
+    "dark": "dark|night|dusk|day",
     "brightness": "night|dark|dusk|dawn|day|sun|bright|glare",
     "frost": "snow|ic[ey]|frost|winter|rain|fog|mist|haz[ey]",
     "contrast": "fog|mist|haz[ey]|smog",
@@ -135,7 +140,7 @@ class _Refit:
 class _ImageTower(Component):
     def __init__(self, encoder: Encoder) -> None:
         self.name, self._tower = str(encoder.name), encoder.image_tower
-        self.batch_size = self._tower.batch_size
+        self.batch_size = self._tower.batch_size * cores()
 
     def prepare(self, image: Image.Image) -> Any:
         return self._tower.prepare(image)

@@ -92,7 +92,6 @@ def check(
         raise InputError("Give a --component or, for a model elsewhere, --export FOLDER and later --predictions too.")
     terminal.check_outputs(report)
     terminal.check_ending(report, ".html")
-    process.runs_only_clipcut = is_retrieval  # another component may use open_clip too
     process.keep_freed_memory()
     settings = Settings(
         margin=margin,

@@ -13,7 +13,6 @@ from clipcut.cli.terminal import print_labelled
 from clipcut.defaults import DEFAULT_COLLECTION, DEFAULT_MODEL
 from clipcut.errors import ClipcutError, MissingError
 from clipcut.store.connection import REQUEST_TIMEOUT, check_readable, connected, embedded_path, milvus_errors, shown
-from clipcut.support.placement import placement
 
 if TYPE_CHECKING:
     from clipcut.encoder import ModelName
@@ -26,13 +25,12 @@ def doctor(source: options.SearchedCollection) -> None:
     It only reads. It prints the limits that it finds in the server, and exits 1 if a check fails.
     """
     print_labelled("python", platform.python_version())
-    for package in ("clipcut", "pymilvus", "milvus-lite", "torch", "open_clip_torch"):
+    for package in ("clipcut", "pymilvus", "milvus-lite", "openvino", "torch", "open_clip_torch"):
         print_labelled(package, version(package))
     with ExitStack() as exits:
         checks = _Checks(source, exits)
         passed = [
             _passes("connection", checks.connection) and _passes("collection", checks.collection),
-            _passes("device", checks.device),
             _passes("model", checks.model),
         ]
     if not all(passed):
@@ -86,16 +84,14 @@ class _Checks:
             return _findings(source.collection, audit(store.reader()))
         return {"collection": f"{source.collection!r}, {len(store.select().keys):,} rows, searched from their vectors"}
 
-    def device(self) -> dict[str, str]:
-        from clipcut.encoder.image_tower import describe_device
-
-        return {"device": describe_device(placement())}
-
     def model(self) -> dict[str, str]:
         from clipcut.encoder import encoder_for, parse_model
 
-        name = self._model or parse_model(self._source.model or DEFAULT_MODEL)
-        return {"model": f"{name}, dimension {encoder_for(name).text_tower.encode(['fog']).shape[1]}"}
+        encoder = encoder_for(name := self._model or parse_model(self._source.model or DEFAULT_MODEL))
+        return {
+            "model": f"{name}, dimension {encoder.text_tower.encode(['fog']).shape[1]}",
+            "device": f"images on {encoder.image_tower.description}; prompts on {encoder.text_tower.description}",
+        }
 
 
 def _findings(name: str, found: "Audit") -> dict[str, str]:

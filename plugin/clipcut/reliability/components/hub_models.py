@@ -12,7 +12,6 @@ from PIL import Image
 
 from clipcut.encoder.devices import device_for, using
 from clipcut.encoder.hub import cached_file
-from clipcut.encoder.kernels import fast_linears
 from clipcut.errors import ClipcutError, ComponentError, first_line
 from clipcut.reliability.components.component import Component
 from clipcut.support.placement import placement
@@ -70,7 +69,7 @@ class Detector(_TorchModel):
     def predict(self, batch: list[Any]) -> Sequence[Any]:
         """One image at a time, since padding to a batch's size would change the answers."""
         (image,) = batch
-        with using(self._device), fast_linears(self._device):
+        with using(self._device):
             output = self._model(**self._processor(images=image, return_tensors="pt").to(self._device))
             (found,) = self._processor.post_process_object_detection(output, 0.0, target_sizes=[image.size[::-1]])
             found = {name: values.cpu() for name, values in found.items()}
@@ -102,6 +101,6 @@ class Classifier(_TorchModel):
 
     @torch.inference_mode()
     def predict(self, batch: list[Any]) -> Sequence[Any]:
-        with using(self._device), fast_linears(self._device):
+        with using(self._device):
             best = self._model(torch.stack(batch).to(self._device)).argmax(dim=1).cpu()
         return [self._names[index] for index in best.tolist()]

@@ -11,7 +11,7 @@ from safetensors.torch import load_file
 
 from clipcut.encoder.hub import cached_file, hub_file_at, pinned_file
 from clipcut.encoder.names import FOLDER_PREFIX, HUB_PREFIX, HubFile, ModelName
-from clipcut.encoder.preprocessing import checkpoint_preprocessing
+from clipcut.encoder.original.preprocessing import checkpoint_preprocessing
 from clipcut.errors import ClipcutError, ModelError, first_line
 
 _WEIGHT_FILES = ("open_clip_model.safetensors", "open_clip_pytorch_model.bin")
