@@ -9,7 +9,17 @@ MODULES = ["clipcut", "clipcut.errors", "clipcut.reliability"]
 RETURNED = ["clipcut.cutoff.result.Estimates", "clipcut.labels.certification.Certificate"]
 RETURNED += [f"clipcut.search.overview.{name}" for name in ("Kind", "Duplicates", "Example")]
 RETRIEVERS = [f"clipcut.integrations.{name}.ClipcutRetriever" for name in ("langchain", "llama_index")]
-INTERNAL = {"select", "hits_at", "relabelled", "without_top", "cut_at", "boxes_at", "allowed", "within_cutoffs"}
+INTERNAL = {
+    "select",
+    "hit_fields",
+    "hits_at",
+    "relabelled",
+    "without_top",
+    "cut_at",
+    "boxes_at",
+    "allowed",
+    "within_cutoffs",
+}
 
 
 def prose(member):

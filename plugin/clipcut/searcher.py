@@ -1,13 +1,14 @@
 """`Searcher`, the way in to every kind of search."""
 
 import logging
+import threading
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from datetime import UTC, datetime
-from functools import partial
 from os import PathLike
 from typing import Any, Self
+from weakref import WeakSet
 
 from numpy.typing import ArrayLike
 
@@ -36,7 +37,7 @@ from clipcut.store.expressions import checked
 from clipcut.store.layout import ChosenFields, Layout
 from clipcut.store.local.store import LocalStore
 from clipcut.store.opening import store_at, store_of_client
-from clipcut.store.protocol import Store
+from clipcut.store.protocol import OutdatedKeys, Store
 from clipcut.support import progress
 from clipcut.support.arrays import one_or_more
 from clipcut.support.running import Timings, stopwatch, timed
@@ -129,6 +130,11 @@ class Searcher:
 
     def close(self) -> None:
         """Let go of the rows, and of any connection that `open` made. Results keep their hits."""
+        with self._results_lock:
+            results = list(self._results)
+        for result in results:
+            with suppress(StoreError):  # the connection is lost already
+                result.hit_fields.load()
         self._open_store = None
         self._exits.close()
 
@@ -192,26 +198,35 @@ class Searcher:
             raise InputError("Say what to look for. Without a query, give a filter, and no further terms.")
         if approximate and top is not None:
             raise InputError("An approximate search reads only the rows within its cut, so it cannot take top.")
-        with self._turn([query, *(each for _, each in parts)]) as timings:
-            if query is None:
-                scan, rows = (selection := self.select(filter, partitions)).everything(), selection.rows
-            elif isinstance(query, SavedCutoff):
-                scan, rows = (selection := self.select(filter, partitions)).apply(query), selection.rows
-            elif approximate and (sample := self._store.sample(checked(filter), one_or_more(partitions))):
+
+        def run(hopefully: bool) -> SearchResult:
+            if approximate and (sample := self._store.sample(checked(filter), one_or_more(partitions))):
                 scan, rows = scan_sample(sample, *self._scope(sample.layout, filter, partitions), query, method, prefer)
             else:
-                selection = self.select(filter, partitions)
-                scan, rows = selection.combine([("query", query), *parts], method, prefer), selection.rows
+                selection = self._select(filter, partitions, hopefully)
+                scan, rows = selection.scan(query, parts, method, prefer), selection.rows
             result = finish(scan, rows, {}, thinning, output_fields)
             rows.release()  # a result outlives its search, so it must not hold on to vectors
-        return _timed(result, timings)
+            return result
+
+        with self._turn([query, *(each for _, each in parts)], method) as timings:
+            try:
+                result = run(hopefully=True)
+            except OutdatedKeys:
+                result = run(hopefully=False)
+        return self._handed_out(result, timings)
 
     async def asearch(self, query: "Query | SavedCutoff | None" = None, **options: Any) -> SearchResult:
         """`search` with the same `query` and `options`, on a thread of this Searcher's, so the event loop runs on.
 
         A cancelled search stops within one step. A model's loading, a call to an encoder and a request are finished.
         """
-        return await self._turns.in_thread(partial(self.search, query, **options))
+
+        def search() -> SearchResult:
+            (result := self.search(query, **options)).hit_fields.load()  # or reading the hits would block the loop
+            return result
+
+        return await self._turns.in_thread(search)
 
     def warm_up(self, *, images: bool = False) -> Self:
         """Do now what makes a first search slow: load the model, embed the everyday words, and read the collection.
@@ -235,13 +250,13 @@ class Searcher:
         """Return what `search` gives for each of `queries`, with the same arguments and shared passes over the rows."""
         if isinstance(queries, str):
             raise InputError("search_many takes a list of queries. For one, use search.")
-        with self._turn(queries := list(queries)) as timings:
+        with self._turn(queries := list(queries), method) as timings:
             selection = self.select(filter, partitions)
             scans = selection.scan_each(queries, method, prefer)
             selection.rows.release()
             with progress.step("Collecting the hits"):
                 results = [finish(scan, selection.rows, {}, Thinning(), output_fields) for scan in scans]
-        return [_timed(result, timings) for result in results]
+        return [self._handed_out(result, timings) for result in results]
 
     def refine(
         self,
@@ -315,21 +330,24 @@ class Searcher:
             tags: Prompts that a row matches or not, as `refine` would find.
             filter, partitions: As for `search`.
         """
-        with self._turn(()):
+        with self._turn():
             return tagging.tag(self.select(filter, partitions), groups or {}, tags)
 
     def overview(self, *, filter: str = "", partitions: Sequence[str] = ()) -> Overview:
         """Return what a sample of the rows holds. `filter` and `partitions` are as for `search`."""
-        with self._turn(()):
+        with self._turn():
             rows, total = self._store.some_rows(checked(filter), one_or_more(partitions), SAMPLE_ROWS)
             if filter and not total:
                 explain_empty_filter(self._store, filter)
             return overview_of(rows, total, self._encoders.at(rows.layout), filter)
 
-    @timed("select")
     def select(self, filter: str = "", partitions: Sequence[str] = ()) -> Selection:
         """Return the rows that a search with this `filter` and these `partitions` would read now."""
-        rows = self._store.select(checked(filter), one_or_more(partitions))
+        return self._select(filter, partitions, hopefully=False)
+
+    @timed("select")
+    def _select(self, filter: str, partitions: Sequence[str], hopefully: bool) -> Selection:
+        rows = self._store.select(checked(filter), one_or_more(partitions), hopefully)
         if filter and not len(rows.keys):
             explain_empty_filter(self._store, filter)
         if filter:
@@ -345,15 +363,24 @@ class Searcher:
         return self._open_store
 
     @contextmanager
-    def _turn(self, queries: Sequence[object]) -> Iterator[Timings]:
+    def _turn(self, queries: Sequence[object] = (), method: str = "auto") -> Iterator[Timings]:
         with stopwatch() as timings:
             foresee(self._encoders.own, queries)  # before the turn, since a hosted encoder is slow and needs no memory
             with self._turns.one():
+                if method == "auto" and (early := self._encoders.early_work(queries)):
+                    self._turns.meanwhile(early)  # while Milvus applies its latest writes
                 yield timings
+
+    def _handed_out(self, result: SearchResult, timings: Timings) -> SearchResult:
+        logger.debug("%r in %.1f ms. %s", result, 1000 * timings["total"], result.cutoff.reason)
+        with self._results_lock:
+            self._results.add(result := replace(result, timings=timings))
+        return result
 
     def _attach(self, store: Store, encoders: EncoderChoice, exits: ExitStack | None = None) -> Self:
         self._open_store = store
         self._encoders, self._exits, self._turns = encoders, exits or ExitStack(), Turns()
+        self._results, self._results_lock = WeakSet[SearchResult](), threading.Lock()
         self.as_of: datetime | None = None
         self._place: str | None = None  # a snapshot shares its source's labels
         try:
@@ -375,8 +402,3 @@ class Searcher:
             as_of=self.as_of,
         )
         return scope, encoders
-
-
-def _timed(result: SearchResult, timings: Timings) -> SearchResult:
-    logger.debug("%r in %.1f ms. %s", result, 1000 * timings["total"], result.cutoff.reason)
-    return replace(result, timings=timings)

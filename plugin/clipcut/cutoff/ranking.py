@@ -31,6 +31,12 @@ class SourceByRegion(Source, Protocol):
         """Of the pictures' own vectors alone, which is a far shorter pass."""
 
 
+@runtime_checkable
+class SourceByRange(Source, Protocol):
+    def distances_up_to(self, queries: Floats, reach: float) -> Floats:
+        """As `distances`, but quicker, since a row farther than `reach` may get NaN."""
+
+
 def nearest_to(query: Floats, vectors: Floats) -> Floats:
     """One vector a row, from what `Source.vectors` gives."""
     if vectors.ndim == 2:

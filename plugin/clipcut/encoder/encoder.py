@@ -32,12 +32,16 @@ class Encoder:
         self.identity = f"{identity}@{name.pinned.sha256}" if name.pinned else identity
         """Keys the cached vectors."""
         self._model_identity = identity
-        self._lock = threading.RLock()
+        self._lock, self._one_prompt_at_a_time = threading.RLock(), threading.Lock()
         self._towers: dict[str, Any] = {}
 
     @property
     def text_tower(self) -> TextTower:
         return self._tower("text", lambda name: TextTower(name, text_network(name, self._placement)))
+
+    @property
+    def has_text_tower(self) -> bool:
+        return "text" in self._towers
 
     @property
     def image_tower(self) -> "ImageTower":
@@ -61,7 +65,8 @@ class Encoder:
             (tower := self.text_tower).check_length(prompt)
             return tower.encode([text if tower.fits(text) else prompt for text in texts])
 
-        return cache.vectors("prompts", self.identity, texts, encode)
+        with self._one_prompt_at_a_time:  # so that a second thread waits for the vectors, and does not make them again
+            return cache.vectors("prompts", self.identity, texts, encode)
 
     def warm_up_text(self) -> None:
         """A first pass reads the weights from disk."""

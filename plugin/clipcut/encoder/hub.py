@@ -39,12 +39,6 @@ def hub_file_at(path: str) -> HubFile | None:
     return HubFile(found[1].replace("--", "/"), found[3], found[2], digest)
 
 
-def is_what_its_name_means(pinned: HubFile) -> bool:
-    """Whether the model's plain name loads these very weights on this machine."""
-    path = try_to_load_from_cache(pinned.repository, pinned.file)
-    return isinstance(path, str) and (found := hub_file_at(path)) is not None and found.sha256 == pinned.sha256
-
-
 def pinned_file(pinned: HubFile) -> str:
     """From the cache, or else from the hub at the pinned revision."""
     path = try_to_load_from_cache(pinned.repository, pinned.file, revision=pinned.revision)

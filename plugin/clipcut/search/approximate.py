@@ -1,18 +1,19 @@
 """A scan that never reads all of a huge collection."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from clipcut.search.passes import find_cutoffs, settle
 from clipcut.search.query.encoders import Encoders
-from clipcut.search.query.reading import Query, describe, prepare
+from clipcut.search.query.reading import describe, prepare
 from clipcut.search.scan import Approximation, Scan, Scope, Term, scan_of
 from clipcut.store.protocol import Rows, RowSample
 
 
 def scan_sample(
-    sample: RowSample, scope: Scope, encoders: Encoders, query: Query, method: str, prefer: str
+    sample: RowSample, scope: Scope, encoders: Encoders, query: Any, method: str, prefer: str
 ) -> tuple[Scan, Rows]:
     """Fit on the sample. The scan, and the rows that come with it, hold only what a range search then finds."""
     encoders.learn_content(len(sample.keys), sample.vectors.__getitem__)

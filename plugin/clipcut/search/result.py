@@ -13,7 +13,7 @@ from clipcut.errors import InputError, StoreError
 from clipcut.media.locations import place_names
 from clipcut.search import documents
 from clipcut.search.events import Event, find_events
-from clipcut.search.hits import Hit
+from clipcut.search.hits import Hit, HitFields
 from clipcut.search.membership import Members, Thinning, members_of, relabelled
 from clipcut.search.passes import settle
 from clipcut.search.scan import Scan, fields_of
@@ -35,7 +35,7 @@ class SearchResult(Scan, Members):
     """
 
     field_names: Sequence[str]
-    hit_fields: Sequence[Mapping[str, Any]]
+    hit_fields: HitFields
     _reader: Rows
     timings: Mapping[str, float] = field(default_factory=dict)
     """The seconds that each step of the search took, and their `total`."""
@@ -61,7 +61,7 @@ class SearchResult(Scan, Members):
         positions = self.positions[span := slice(offset, None if limit is None else offset + limit)]
         if output_fields is not None:
             return self.hits_at(positions, self.fields(positions, listed(output_fields)))
-        return self.hits_at(positions, self.hit_fields[span] or [{} for _ in positions])
+        return self.hits_at(positions, self.hit_fields.of(span))
 
     def to_dict(self, offset: int = 0, limit: int | None = None) -> dict[str, Any]:
         """What `--format json` prints, with the hits that `page` gives for `offset` and `limit`.
@@ -145,7 +145,7 @@ class SearchResult(Scan, Members):
     def with_fields(self, names: Sequence[str] | None) -> "SearchResult":
         """The same hits with the fields `names` or, for None, with where their pictures are."""
         names = field_names(self.layout, names)
-        return replace(self, field_names=names, hit_fields=self.fields(self.positions, names))
+        return replace(self, field_names=names, hit_fields=HitFields(self._reader, self.positions, names))
 
     def without_top(self) -> "SearchResult":
         """The result whose hits are the matches, for a picture of the cut."""
@@ -177,7 +177,7 @@ class _Detached:
 
     layout: Layout
     keys: Keys
-    score_error = 0.0
+    score_error, is_remote = 0.0, False
 
     def fields(self, positions: Ints, names: Sequence[str]) -> list[dict[str, Any]]:
         return self.vectors(positions) if names else [{} for _ in positions]
@@ -199,7 +199,7 @@ def finish(
         scan = replace(Scan(**fields_of(scan, Scan)), distances=settle(reader, scan.cutoff, scan.distances, last))
         members = members_of(scan, labels, thinning, reader)
     with timed("fields"):
-        hit_fields = reader.fields(members.positions, names) if names else ()
+        hit_fields = HitFields(reader, members.positions, names)
     return SearchResult(
         **fields_of(scan, Scan),
         **fields_of(members, Members),

@@ -72,6 +72,13 @@ class Selection:
         assert cutoff.vector is not None
         return self.by_region.boxes(cutoff.vector) if self.by_region else None
 
+    def scan(self, query: "Query | SavedCutoff | None", parts: Sequence[Part], method: str, prefer: str) -> Scan:
+        if query is None:
+            return self.everything()
+        if isinstance(query, SavedCutoff):
+            return self.apply(query)
+        return self.combine([("query", query), *parts], method, prefer)
+
     def scan_each(self, queries: Sequence[Query], method: str = "auto", prefer: str = "balanced") -> list[Scan]:
         """The queries share their passes over the rows."""
         return [self._scan([term]) for term in self._terms([("query", query) for query in queries], method, prefer)]

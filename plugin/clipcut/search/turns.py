@@ -4,7 +4,7 @@ import contextvars
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import TypeVar
 
 from clipcut.support import running
@@ -33,6 +33,10 @@ class Turns:
         finally:
             self._free.release()
 
+    def meanwhile(self, work: Callable[[], object]) -> None:
+        """Start work whose result is cached. Any error is dropped, since it recurs where the result is needed."""
+        threading.Thread(target=_quietly, args=[work], name="clipcut-early").start()
+
     async def in_thread(self, work: Callable[[], _Result]) -> _Result:
         """If the caller is cancelled, the work stops at its next check."""
         import asyncio
@@ -43,3 +47,8 @@ class Turns:
             return await asyncio.wrap_future(self._threads.submit(context.run, work))
         finally:
             cancelled.set()
+
+
+def _quietly(work: Callable[[], object]) -> None:
+    with suppress(Exception):
+        work()

@@ -23,6 +23,10 @@ ERROR_MARGIN = 4
 """The largest error that a sample of scores shows, times this, is taken to bound that of all."""
 
 
+class OutdatedKeys(Exception):
+    """The first pass over rows that were selected `hopefully` shows that they have changed. Select them again."""
+
+
 class RowReader(Protocol):
     """Some rows of a collection, of which more can be read. A position is an index into `keys`."""
 
@@ -41,6 +45,10 @@ class RowReader(Protocol):
 
 class Rows(RowReader, Protocol):
     """The rows that one selection holds."""
+
+    @property
+    def is_remote(self) -> bool:
+        """Whether reading more of them takes a request."""
 
     @property
     def score_error(self) -> float:
@@ -91,7 +99,8 @@ class Store(Protocol):
 
     def describe(self) -> Layout: ...
 
-    def select(self, filter: str = "", partitions: Sequence[str] = ()) -> Rows: ...
+    def select(self, filter: str = "", partitions: Sequence[str] = (), hopefully: bool = False) -> Rows:
+        """`hopefully` allows keys from an earlier call. Then the first pass may raise OutdatedKeys."""
 
     def some_rows(self, filter: str, partitions: Sequence[str], enough: int) -> tuple[Rows, int]:
         """The selection or, where that is quicker, a uniform sample of at least `enough` rows; and its full size."""

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from clipcut.cutoff.ranking import Ranking, SourceByRegion, WeightedSample
+from clipcut.cutoff.ranking import Ranking, Source, SourceByRange, SourceByRegion, WeightedSample
 from clipcut.support.arrays import Floats, unit
 
 COPY_DISTANCE = 0.03
 _PAIR_DISTANCE = 0.045  # copies lie farther from each other than from their centre
 _CROWD = 32  # this many sampled copies of one row are worth a pass over all rows
-_CROWDS_A_PASS, _PASSES = 4, 2
+_CROWDS_A_PASS, _PASSES = 8, 2
 _KEPT_COPIES = 8
 _FEWEST_ROWS = 64
 
@@ -16,12 +16,11 @@ _FEWEST_ROWS = 64
 def without_crowds(ranking: Ranking) -> Ranking:
     """The ranking with only a few rows of each large crowd of copies. The others' distances become NaN."""
     source = ranking.source
-    distances = source.whole_distances if isinstance(source, SourceByRegion) else source.distances
     for _ in range(_PASSES):  # a crowd at the front can hide another from the sample
         if ranking.sample is None or not (centres := _crowd_centres(ranking.sample)):
             break
         by_row = ranking.by_row.copy()
-        for to_centre in distances(np.array(centres)):
+        for to_centre in _distances_to(np.array(centres), source):
             in_crowd = np.isfinite(by_row) & (to_centre <= COPY_DISTANCE)
             keep = max(_KEPT_COPIES, _FEWEST_ROWS - np.isfinite(by_row[~in_crowd]).sum())
             if in_crowd.sum() <= keep:
@@ -35,6 +34,14 @@ def without_crowds(ranking: Ranking) -> Ranking:
             break
         ranking = Ranking(ranking.vector, by_row, source)
     return ranking
+
+
+def _distances_to(centres: Floats, source: Source) -> Floats:
+    if isinstance(source, SourceByRegion):
+        return source.whole_distances(centres)
+    if isinstance(source, SourceByRange):
+        return source.distances_up_to(centres, 1.1 * COPY_DISTANCE)
+    return source.distances(centres)
 
 
 def _crowd_centres(sample: WeightedSample) -> list[Floats]:

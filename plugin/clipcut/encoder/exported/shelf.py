@@ -6,14 +6,13 @@ import logging
 import os
 import shutil
 from contextlib import suppress
-from importlib.metadata import version
 from pathlib import Path
 from typing import Literal
 
 from huggingface_hub import constants
 
 from clipcut.encoder.exported.running import facts_in, hub_file_in
-from clipcut.encoder.exported.runtime import best_precision
+from clipcut.encoder.exported.runtime import best_precision, openvino
 from clipcut.encoder.names import HubFile, ModelName
 from clipcut.support import progress
 from clipcut.support.files import SCRATCH_PREFIX
@@ -49,7 +48,7 @@ def exported(name: ModelName, tower: Tower) -> Path | None:
 
 def _prefix(name: ModelName, tower: Tower) -> str:
     """Names all that an export depends on, except the revision of weights from the hub."""
-    key: list[object] = [_FORMAT, version("openvino").split(".")[:2], name.identity, name.is_openai]
+    key: list[object] = [_FORMAT, openvino.get_version(), name.identity, name.is_openai]
     if tower == "image":
         key.append(best_precision())
         if name.checkpoint:
@@ -61,18 +60,24 @@ def _prefix(name: ModelName, tower: Tower) -> str:
 
 def _found(prefix: str, name: ModelName) -> Path | None:
     for folder in sorted(shelf().glob(f"{prefix}-*")):
-        with suppress(OSError, ValueError):  # another process is removing it
+        with suppress(OSError, ValueError):  # the weights are gone, or another process is removing the export
             if _is_current(hub_file_in(facts_in(folder)), name):
                 return folder
     return None
 
 
 def _is_current(weights: HubFile | None, name: ModelName) -> bool:
-    if weights and name.pinned:
+    if not weights:
+        return True
+    if name.pinned:
         return weights.sha256 == name.pinned.sha256
-    from clipcut.encoder.hub import is_what_its_name_means
-
-    return weights is None or is_what_its_name_means(weights)
+    # The cache's documented layout. The hub's own look-up would take a fifth of a second to import.
+    repository = Path(constants.HF_HUB_CACHE, f"models--{weights.repository.replace('/', '--')}")
+    revision = (repository / "refs" / "main").read_text().strip()
+    return (
+        revision == weights.revision
+        or (repository / "snapshots" / revision / weights.file).resolve().name == weights.sha256
+    )
 
 
 def _made(prefix: str, name: ModelName, tower: Tower) -> Path:
@@ -84,6 +89,7 @@ def _made(prefix: str, name: ModelName, tower: Tower) -> Path:
             return found
         from clipcut.encoder.exported import exporting
 
+        logger.info("Preparing the %s side of %s for this CPU. That is done once.", prefix.partition("-")[0], name)
         scratch = shelf() / f"{SCRATCH_PREFIX}{prefix}"
         shutil.rmtree(scratch, ignore_errors=True)  # left by a process that was killed
         scratch.mkdir()

@@ -13,7 +13,6 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-import ftfy
 from tokenizers import Tokenizer
 
 _WITHOUT_PUNCTUATION = str.maketrans("_", " ", string.punctuation.replace("_", ""))
@@ -27,7 +26,11 @@ CLEANINGS: dict[str, Callable[[str], str]] = {
 
 
 def cleaned(text: str, cleaning: str) -> str:
-    return " ".join(CLEANINGS[cleaning](html.unescape(html.unescape(ftfy.fix_text(text)))).split())
+    if not (text.isascii() and text.isprintable()) or "&" in text:  # ftfy changes no other, and is slow to import
+        import ftfy
+
+        text = html.unescape(html.unescape(ftfy.fix_text(text)))
+    return " ".join(CLEANINGS[cleaning](text).split())
 
 
 def write_tokenizer(description: dict[str, Any], folder: Path) -> None:

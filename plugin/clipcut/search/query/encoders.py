@@ -1,7 +1,7 @@
 """Which encoder reads a collection's queries: its model, or for text the caller's own."""
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from weakref import WeakKeyDictionary
 
@@ -9,7 +9,7 @@ import numpy as np
 
 from clipcut.cutoff.auto.vocabulary import Vocabulary
 from clipcut.defaults import FAST_MODEL
-from clipcut.encoder import Encoder, ModelName, encoder_for
+from clipcut.encoder import TEMPLATES, Encoder, ModelName, encoder_for
 from clipcut.encoder.own import Content, Embed, OwnEncoder
 from clipcut.errors import InputError, ModelError
 from clipcut.store.layout import Layout
@@ -100,7 +100,19 @@ class EncoderChoice:
         """For the collection as it is now, which may have been made again."""
         if self.own:
             self.own.expect(layout.dimension)
-        return Encoders(layout, model_for(layout.schema, self._model), self.own)
+        self._latest = Encoders(layout, model_for(layout.schema, self._model), self.own)
+        return self._latest
+
+    def early_work(self, queries: Sequence[object]) -> Callable[[], None] | None:
+        """What the model can do for these queries before the rows are known. Never a download, which takes minutes."""
+        encoders, prompts = self._latest, [query for query in queries if isinstance(query, str)]
+
+        def work() -> None:
+            for prompt in prompts:
+                encoders.for_images().prompt(prompt, TEMPLATES)
+
+        is_ready = encoders.model and not self.own and encoder_for(encoders.model).has_text_tower
+        return work if prompts and is_ready else None
 
 
 def vocabulary_of(encoder: Encoder | OwnEncoder) -> Vocabulary:

@@ -72,7 +72,7 @@ class EmbeddedStore:
     def describe(self) -> Layout:
         return layout_of(self.schema(), self._chosen)
 
-    def select(self, filter: str = "", partitions: Sequence[str] = ()) -> Rows:
+    def select(self, filter: str = "", partitions: Sequence[str] = (), hopefully: bool = False) -> Rows:
         return (self._current() or self._live()).select(filter, partitions)
 
     def some_rows(self, filter: str, partitions: Sequence[str], enough: int) -> tuple[Rows, int]:

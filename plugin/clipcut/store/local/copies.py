@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from clipcut.store.layout import Layout
+from clipcut.store.local.columns import as_numpy
 from clipcut.store.local.store import DYNAMIC_COLUMN, PARTITION_COLUMN, LocalStore
 from clipcut.support.arrays import Bools, Floats
 
@@ -62,6 +63,6 @@ def copy_tables(layout: Layout, partitions: Sequence[str], blocks: Iterable[Bloc
 
 
 def store_of_copy(layout: Layout, table: pa.Table, live: Bools | None = None) -> LocalStore:
-    blocks = [chunk.values.to_numpy().reshape(-1, layout.dimension) for chunk in table[_VECTOR_COLUMN].chunks]
+    blocks = [as_numpy(chunk.values).reshape(-1, layout.dimension) for chunk in table[_VECTOR_COLUMN].chunks]
     partitions = json.loads(table.schema.metadata[b"partitions"])
     return LocalStore(layout, table.drop_columns(_VECTOR_COLUMN), blocks, partitions, live)

@@ -7,6 +7,7 @@ from itertools import pairwise
 import numpy as np
 import pyarrow as pa
 
+from clipcut.store.local.columns import as_numpy
 from clipcut.store.region_rows import REGIONS_A_PICTURE, RegionBlock
 from clipcut.support import progress
 from clipcut.support.arrays import Bools, Floats, Ints
@@ -42,11 +43,11 @@ class LocalRegions:
 
         def blocks(name: str) -> list[Floats]:
             chunks = filter(len, table[name].chunks)
-            return [each.values.to_numpy().reshape(len(each), REGIONS_A_PICTURE, -1) for each in chunks]
+            return [as_numpy(each.values).reshape(len(each), REGIONS_A_PICTURE, -1) for each in chunks]
 
         self._codes, self._lengths, self._boxes = blocks("codes"), blocks("lengths"), blocks("boxes")
         self._starts = np.cumsum([0, *map(len, self._codes)])
-        ids = table["id"].to_numpy()
+        ids = as_numpy(table["id"])
         by_id = np.argsort(ids)
         self._by_id = by_id if live is None else by_id[live[by_id]]
         self._rising_ids = ids[self._by_id]

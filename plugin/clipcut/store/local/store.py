@@ -12,10 +12,12 @@ from numpy.typing import ArrayLike
 
 from clipcut.errors import InputError, first_line
 from clipcut.store.layout import Field, Layout, Schema, check_partitions
+from clipcut.store.local.columns import as_numpy, values_at
 from clipcut.store.local.regions import LocalRegions
 from clipcut.store.protocol import Keys
 from clipcut.support.arrays import Bools, Floats, Ints, unit
 from clipcut.support.running import stop_if_cancelled
+from clipcut.support.threads import in_order
 
 DYNAMIC_COLUMN = "$meta"  # as Milvus names it; one JSON object a row
 PARTITION_COLUMN = "$partition"
@@ -42,7 +44,7 @@ class LocalStore:
         self.table = table
         self.blocks = blocks
         self.starts = np.cumsum([0, *map(len, blocks)])
-        self.keys: Keys = table[layout.schema.key.name].to_numpy()
+        self.keys: Keys = as_numpy(table[layout.schema.key.name])
         self._partitions = partitions
         self._live = np.ones(len(self.keys), dtype=bool) if live is None else live
         self._regions: LocalRegions | None = None
@@ -80,7 +82,7 @@ class LocalStore:
     def snapshot(self) -> "LocalStore":
         return self
 
-    def select(self, filter: str = "", partitions: Sequence[str] = ()) -> "LocalRows":
+    def select(self, filter: str = "", partitions: Sequence[str] = (), hopefully: bool = False) -> "LocalRows":
         kept = self._live.copy()
         if partitions:
             check_partitions(partitions, self._partitions)
@@ -95,7 +97,7 @@ class LocalStore:
 
 
 class LocalRows:
-    score_error = 0.0
+    score_error, is_remote = 0.0, False
 
     def __init__(self, store: LocalStore, selected: Ints) -> None:
         self.layout = store.layout
@@ -105,10 +107,15 @@ class LocalRows:
 
     def distances(self, queries: Floats) -> Floats:
         result = np.empty((len(queries), len(self.keys)), dtype=np.float32)
-        for span, block in self._gather(self._selected):
-            stop_if_cancelled()
+        columns = queries.astype(np.float32)
+
+        def score(part: tuple[slice, Floats]) -> None:
             # One dot product a pair: a matrix product rounds a row differently by where it lies.
-            result[:, span] = np.vecdot(block[:, None], queries.astype(np.float32)).T
+            result[:, part[0]] = np.vecdot(part[1][:, None], columns).T
+
+        parts = self._gather(self._selected)
+        for _ in in_order(score, parts) if len(self.keys) > 2 * BLOCK_ROWS else map(score, parts):
+            stop_if_cancelled()
         return np.subtract(1, result, out=result)
 
     def vectors(self, positions: Ints) -> Floats:
@@ -123,14 +130,14 @@ class LocalRows:
         result: list[dict[str, Any]] = [{} for _ in rows]
         for field in schema.scalars:
             if field.name in names or "*" in names:
-                for row, value in zip(result, table[field.name].take(rows).to_pylist(), strict=True):
+                for row, value in zip(result, values_at(table[field.name], rows), strict=True):
                     row[field.name] = json.loads(value) if field.type == "JSON" and value else value
         dynamic = set(names) - {field.name for field in schema.scalars}
         if schema.dynamic and dynamic:
             # A plain name stands verbatim in the JSON of a row that has it, so most rows need no parsing.
             is_plain = all(name.isascii() and name.isidentifier() for name in dynamic)
             may_hold = re.compile("|".join(dynamic) if is_plain else '"').search
-            for row, text in zip(result, table[DYNAMIC_COLUMN].take(rows).to_pylist(), strict=True):
+            for row, text in zip(result, values_at(table[DYNAMIC_COLUMN], rows), strict=True):
                 if text and may_hold(text):
                     row.update(item for item in json.loads(text).items() if item[0] in dynamic or "*" in dynamic)
         return result

@@ -18,9 +18,12 @@ _FEW_ROWS = 500
 
 
 @progress.step("Waiting for Milvus")
-def all_keys(reader: Reader) -> Keys:
-    """In rising order. A row that exists throughout the call is included; one written during it may be."""
-    expected = reader.count()
+def all_keys(reader: Reader, count: int | None = None) -> Keys:
+    """In rising order. A row that exists throughout the call is included; one written during it may be.
+
+    `count` is that of a strong read that has just been made.
+    """
+    expected = reader.count() if count is None else count
     pages = []
     with progress.step("Listing rows", expected) as advance:
         for page in _in_one_answer(reader, expected) or _pages(reader):

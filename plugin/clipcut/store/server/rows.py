@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from clipcut.store.expressions import field_in
-from clipcut.store.protocol import ERROR_MARGIN, GONE, ROUNDING, Keys
+from clipcut.store.protocol import ERROR_MARGIN, GONE, ROUNDING, Keys, OutdatedKeys
 from clipcut.store.server.index import EXACT_TYPES
 from clipcut.store.server.reader import Reader
 from clipcut.store.server.scores import searched_distances
@@ -35,6 +35,8 @@ T = TypeVar("T")
 
 
 class LiveRows:
+    is_remote = True
+
     def __init__(self, reader: Reader, keys: Keys, may_be_rough: Callable[[], bool] = lambda: True) -> None:
         """`may_be_rough` says whether the caller heeds `score_error`. If not, rough scores are never used."""
         self.layout = reader.layout
@@ -42,6 +44,8 @@ class LiveRows:
         self.score_error = 0.0
         self.uses_scores: bool | None = None
         """False where all distances come from the vectors. None before the first pass."""
+        self.are_keys_remembered = False
+        """Whether the keys are an earlier search's, and there are as many rows now. The first pass must prove them."""
         self._reader, self._may_be_rough = reader, may_be_rough
         self._kept = np.empty((0, self.layout.dimension), dtype=np.float32)
         self._is_kept = np.zeros(len(keys), dtype=bool)
@@ -54,10 +58,24 @@ class LiveRows:
         if not len(self._kept) and len(self.keys) * self.layout.dimension * 4 <= _KEPT_BYTES:
             self._kept = np.empty((len(self.keys), self.layout.dimension), dtype=np.float32)  # untouched pages are free
         result = self._one_pass(queries)
+        if self.are_keys_remembered:  # if none is gone and the count is the same, none is new
+            if (result == GONE).any() or self._reader.count(strong=False) != len(self.keys):
+                raise OutdatedKeys
+            self.are_keys_remembered = False
         if self.uses_scores and self._reader.index.gives_vectors and not self._are_close_enough(queries, result):
             self.uses_scores = False
             return self._one_pass(queries)
         return result
+
+    def distances_up_to(self, queries: Floats, reach: float) -> Floats:
+        index = self._reader.index
+        if not self.uses_scores or self.score_error or (index.type, index.metric) != ("FLAT", "COSINE"):
+            return self.distances(queries)  # any other index may leave rows out of a range
+
+        def search(window: Ints) -> Floats:
+            return searched_distances(self._reader, queries, self.keys[window], radius=1 - reach)
+
+        return np.hstack(_in_parts("Reading distances", search, np.arange(len(self.keys)), WINDOW_ROWS))
 
     def release(self) -> None:
         self._kept, self._is_kept = self._kept[:0].copy(), np.zeros(len(self.keys), dtype=bool)

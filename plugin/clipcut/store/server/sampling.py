@@ -103,7 +103,7 @@ class LiveSample:
 class _StandIn:
     """Rows, for fitting only, in which each real row may stand for many."""
 
-    score_error = 0.0
+    score_error, is_remote = 0.0, False
 
     def __init__(self, layout: Layout, keys: Keys, vectors: Floats, index: Ints) -> None:
         self.layout, self.keys = layout, keys

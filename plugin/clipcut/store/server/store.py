@@ -25,6 +25,7 @@ from clipcut.store.local.cached import CachedCopy, in_temporary_file
 from clipcut.store.local.copies import Block, copy_tables, scalar_table, store_of_copy
 from clipcut.store.local.regions import LocalRegions, region_tables
 from clipcut.store.local.store import BLOCK_ROWS, LocalStore
+from clipcut.store.protocol import Keys
 from clipcut.store.region_rows import RegionBlock, region_block
 from clipcut.store.server import sampling
 from clipcut.store.server.index import read_index
@@ -47,6 +48,7 @@ class LiveStore:
         self._timeout = timeout
         self._regions = CachedCopy[LocalRegions]()
         self._limits = Limits()
+        self._latest: tuple[object, Keys] = (None, np.zeros(0))  # listing keys takes as long as a pass
 
     @property
     def place(self) -> str:
@@ -59,9 +61,16 @@ class LiveStore:
     def describe(self) -> Layout:
         return layout_of(self.schema(), self._chosen)
 
-    def select(self, filter: str = "", partitions: Sequence[str] = ()) -> LiveRows:
+    def select(self, filter: str = "", partitions: Sequence[str] = (), hopefully: bool = False) -> LiveRows:
         reader = self.reader(filter, partitions)
-        return LiveRows(reader, all_keys(reader), may_be_rough=lambda: not self._has_regions(reader.layout.schema))
+        scope, (earlier_scope, keys) = (reader.layout, filter, tuple(partitions)), self._latest
+        with progress.step("Waiting for Milvus"):
+            count = reader.count()
+        if not (is_reused := hopefully and scope == earlier_scope and count == len(keys)):
+            self._latest = scope, (keys := all_keys(reader, count))
+        rows = LiveRows(reader, keys, may_be_rough=lambda: not self._has_regions(reader.layout.schema))
+        rows.are_keys_remembered = is_reused
+        return rows
 
     def some_rows(self, filter: str, partitions: Sequence[str], enough: int) -> tuple[LiveRows, int]:
         total = (reader := self.reader(filter, partitions)).count()
