@@ -3,9 +3,11 @@ import io
 import json
 import os
 import re
+import socket
 import struct
 import subprocess
 import sys
+from contextlib import ExitStack
 from pathlib import Path
 
 import numpy as np
@@ -188,3 +190,8 @@ def stored_regions(client, name):
         vectors = np.frombuffer(base64.b64decode(row["vectors"]), np.int8).reshape(15, -1).astype(float)
         found[row["id"]] = vectors / np.linalg.norm(vectors, axis=1, keepdims=True), np.reshape(row["boxes"], (15, 4))
     return found
+
+
+def free_ports(count):
+    with ExitStack() as exits:
+        return [exits.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1] for _ in range(count)]

@@ -35,19 +35,8 @@ NAMES = {
         "milvus_lite.search.filter:evaluate_mask",
         "milvus_lite.server_manager:server_manager_instance.release_server",
     ],
-    "open_clip_torch": [
-        "open_clip.transform:PreprocessCfg",
-        "open_clip.transform:image_transform_v2",
-        "open_clip.transformer:QuickGELU",
-        "open_clip.transformer:ResidualAttentionBlock",
-        "open_clip.transformer:VisionTransformer",
-    ],
-    "timm": ["timm.layers:AttentionPoolLatent"],  # test_regions.py compares its pooling with ours
-    "torch": [
-        "torch._dynamo:disable",
-        "torch._dynamo.utils:is_compile_supported",
-        "torch:cpu._is_avx512_bf16_supported",
-    ],
+    "open_clip_torch": ["open_clip.transform:PreprocessCfg"],  # test_encoder.py compares the towers and tokenizers
+    "timm": ["timm.layers:AttentionPoolLatent"],  # test_encoder.py compares its pooling with ours
 }
 
 
@@ -57,14 +46,6 @@ def test_each_name_exists_and_its_project_has_an_upper_bound(project):
     assert all(map(pkgutil.resolve_name, NAMES[project]))
     required = map(Requirement, tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"])
     assert "<" in [bound.operator for each in required if each.name == project for bound in each.specifier]
-
-
-@pytest.mark.slow
-def test_torch_has_the_onednn_operators_wherever_it_has_onednn():
-    import torch
-
-    for name in ("_linear_pointwise", "_reorder_linear_weight"):
-        assert hasattr(torch.ops.mkldnn, name) == torch.backends.mkldnn.is_available()
 
 
 def test_a_lite_client_shows_its_folder_and_the_folder_has_the_known_layout(lite, tmp_path):

@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Callable, Generator, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
@@ -18,15 +19,19 @@ from clipcut.media.files import digest_of, open_source
 from clipcut.media.pictures import Picture, open_picture
 from clipcut.store.layout import DIGEST_FIELD
 from clipcut.store.region_rows import REGIONS_A_PICTURE, region_row
-from clipcut.support.arrays import Floats, unit
+from clipcut.support.arrays import Floats, Pixels, unit
+from clipcut.support.paths import is_url
 from clipcut.support.threads import in_order
 from clipcut_ingest.changes import Job
 from clipcut_ingest.rows import Row, new_row, part_of
+from clipcut_ingest.stills import look_alike
 from clipcut_ingest.vector_files import VectorFile
 
 if TYPE_CHECKING:
     from clipcut.encoder.image_tower import ImageTower
     from clipcut.encoder.regions import RegionEncoder, Regions
+
+_DOWNLOADS_AT_ONCE = 16
 
 
 @dataclass
@@ -43,12 +48,29 @@ class Item:
     failure: str | None = None
     share_done: float = 0.0
     """How much of a video lies before this frame."""
+    same_as: "Item | None" = None
+    """An earlier frame that looks the same, whose vectors serve."""
+
+
+_Embedded = tuple[Item, list[Pixels]]
+
+
+def _with_reused_vectors(item: Item) -> Item:
+    if earlier := item.same_as:
+        assert item.row and earlier.row
+        item.row["vector"], item.failure = earlier.row["vector"], earlier.failure
+        item.regions = earlier.regions and earlier.regions | {"id": item.row["id"]}
+    return item
 
 
 class Embedder:
     """The model is loaded for the first picture that decodes, so a rerun that meets only broken files is quick."""
 
-    def __init__(self, encoder: Encoder, side: int | None, bit_depth: int | None, with_regions: bool) -> None:
+    def __init__(
+        self, encoder: Encoder, side: int | None, bit_depth: int | None, with_regions: bool, reuses_stills: bool
+    ) -> None:
+        self._reuses_stills = reuses_stills
+        self._downloads = ThreadPoolExecutor(_DOWNLOADS_AT_ONCE, thread_name_prefix="clipcut-download")
         self._encoder, self._side, self._bit_depth, self._with_regions = encoder, side, bit_depth, with_regions
         self._regions: RegionEncoder | None = None
         self._tower: ImageTower | None = None
@@ -69,7 +91,7 @@ class Embedder:
             batches = iter(lambda: list(islice(items, (self._regions or tower).batch_size)), [])
             with closing(in_order(self._embed, batches)) as done:
                 for batch in done:
-                    yield from batch
+                    yield from map(_with_reused_vectors, batch)
 
     def _load(self) -> "ImageTower":
         if not self._tower:
@@ -84,10 +106,13 @@ class Embedder:
     def _items(self, job: Job) -> Iterator[Item]:
         file = job.file
         if file.kind == "picture":
-            yield Item(job, file.path, row := new_row(file), lambda: self._open(job, row, open_source(file.path)))
+            opened: Callable[[], BinaryIO] = partial(open_source, file.path)
+            if is_url(file.path):  # now, while the batches before it are embedded
+                opened = self._downloads.submit(opened).result
+            yield Item(job, file.path, row := new_row(file), lambda: self._open(job, row, opened()))
             return
         # One stored row is made again, so that there is always a row to carry the count of parts.
-        redone = False
+        redone, embedded = False, None
         try:
             for item in {"video": self._frames, "archive": self._members, "vectors": self._vectors}[file.kind](job):
                 assert item.row
@@ -95,11 +120,22 @@ class Embedder:
                     redone |= item.row["id"] in job.stored
                     if file.kind == "video":  # shrunk at once, since whole frames would fill the queue's memory
                         self._prepare(item)
+                        embedded = self._unless_still(item, embedded)
                     yield item
         except PictureError as error:
             yield Item(job, file.path, failure=str(error))
         else:
             yield Item(job, file.path)
+
+    def _unless_still(self, item: Item, embedded: "_Embedded | None") -> "_Embedded | None":
+        """Returns the latest frame that is embedded. Each is compared with that, so that a slow change adds up."""
+        if item.pixels is None or not self._reuses_stills:
+            return embedded
+        views = item.pixels.pixels if self._regions else [item.pixels]
+        if not embedded or not look_alike(views, embedded[1]):
+            return item, views
+        item.same_as, item.pixels = embedded[0], None
+        return embedded
 
     def _frames(self, job: Job) -> Iterator[Item]:
         from clipcut.media.videos import sample_frames

@@ -4,10 +4,12 @@ import os
 from dataclasses import dataclass
 
 from clipcut.errors import InputError
+from clipcut.media import remote
+from clipcut.media.files import version_of
 from clipcut.media.sources import File, Listing
 from clipcut.store.expressions import field_in
 from clipcut.support import progress
-from clipcut.support.paths import from_stored
+from clipcut.support.paths import from_stored, is_url
 from clipcut_ingest.rows import Row, metadata_of, new_row, part_of, under
 from clipcut_ingest.target import Target
 
@@ -17,9 +19,13 @@ def follow_move(old: str, listing: Listing, target: Target) -> int:
 
     They keep their old size and time, so a file that also changed is embedded again, and a deleted one can be pruned.
     """
+    if is_url(old):
+        remote.check_source(old)
     if len(listing.folders) != 1:
         raise InputError("--moved-from takes one source: the folder's new place.")
-    move = _Move(os.path.realpath(os.path.expanduser(old)), listing.folders[0], listing)
+    move = _Move(
+        old.rstrip("/") if is_url(old) else os.path.realpath(os.path.expanduser(old)), listing.folders[0], listing
+    )
     if move.old == move.new:
         raise InputError(f"{move.new} cannot have moved from itself. Give its earlier path as --moved-from.")
     with progress.step("Looking for the moved files"):
@@ -88,7 +94,7 @@ class _Move:
     def concerns(self, row: Row) -> bool:
         """Not a ready-made vector, which belongs to its file of vectors, nor a file that stayed behind."""
         path = from_stored(row["path"])
-        has_left = self._new_path(row) in self.listing.files or not os.path.exists(path)
+        has_left = self._new_path(row) in self.listing.files or not version_of(path)
         return "row" not in row and path not in self.listing.files and has_left
 
     def has_arrived(self, row: Row) -> bool:

@@ -1,40 +1,25 @@
 """`ingest_images`: list, compare, embed, store, prune."""
 
-import logging
 import math
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from clipcut.defaults import DEFAULT_MODEL, FAST_MODEL
-from clipcut.encoder import encoder_for
 from clipcut.errors import InputError, ModelError
-from clipcut.media.sources import File, Listing, list_sources
-from clipcut.store.connection import Client
-from clipcut.store.expressions import field_in
-from clipcut.store.layout import DIGEST_FIELD
-from clipcut.support import progress
+from clipcut.media.sources import Listing, list_sources
+from clipcut.store.connection import Client, embedded_path
 from clipcut.support.paths import to_stored
 from clipcut.support.placement import placement
-from clipcut_ingest.changes import Comparison, Decoding, Job, compare
-from clipcut_ingest.embedding import Embedder
 from clipcut_ingest.metadata import Metadata
 from clipcut_ingest.moves import follow_move, follow_spellings
+from clipcut_ingest.on_ray import Destination, store_on_ray
 from clipcut_ingest.pruning import Confirm, Pruning, check_prunable
-from clipcut_ingest.recorder import Recorder
+from clipcut_ingest.storing import Settings, store_files
 from clipcut_ingest.target import Target
 from clipcut_ingest.vector_files import VectorFile
-
-_FILES_A_LOOKUP = 8000
-_COST_OF_THE_DEFAULT = (
-    f"Embedding with {DEFAULT_MODEL}. It finds more than the fast model, and takes about four times as long; a long "
-    f"run shows the time left. For the fast model, ingest into a new collection with --model {FAST_MODEL}."
-)
-
-logger = logging.getLogger(__name__)
 
 Source = str | os.PathLike[str]
 
@@ -79,13 +64,15 @@ def ingest_images(
     prune: bool = False,
     confirm: bool | Confirm = False,
     moved_from: Source | None = None,
+    reuse_stills: bool = True,
+    ray: str | None = None,
 ) -> IngestReport:
     """Store one row for each new or changed picture, and return what was done. An interrupted call can be repeated.
 
     Args:
         client, token: A MilvusClient, or a URI and its token.
         collection: Its name. It is made if it does not exist.
-        sources: Folders, files and patterns. A missing one is an error.
+        sources: Folders, files and patterns, also as URLs such as s3://bucket/drives. A missing one is an error.
         listed: Further paths, of which a missing one is only skipped.
         model: By default the collection's or, for a new one, the default model.
         regions: Also store vectors for parts of each picture. A collection that has them keeps getting them.
@@ -96,12 +83,16 @@ def ingest_images(
         prune: Remove the rows of files that are gone from the folders.
         confirm: Whether pruning may empty a whole folder, or a function of the folder and its rows that says so.
         moved_from: Where the one source folder was before.
+        reuse_stills: Give a video's frame the vectors of an earlier one, if nothing in it has visibly changed.
+        ray: The address of a Ray cluster, or "auto", to do the work. `client` must then be a server's URI.
 
     Raises:
         InputError: An argument or the metadata cannot be used, or no file could be stored.
         ModelError, StoreError: The model cannot be loaded or is not the collection's; or Milvus failed.
     """
     _check_options(fps, bit_depth, shard)
+    if ray is not None and (not isinstance(client, str) or embedded_path(client)):
+        raise InputError("An ingest on Ray writes from many processes, so it needs the URI of a Milvus server.")
     where = placement(device, shard[0])
     listing = list_sources([sources] if isinstance(sources, str | os.PathLike) else sources, listed)
     if prune:
@@ -123,75 +114,19 @@ def ingest_images(
         files = [file for file in listing.files.values() if file.id % shard[1] == shard[0]]
         asking = confirm if callable(confirm) else lambda folder, rows: confirm
         pruning = Pruning(listing, target, asking) if prune else None
-        decoding = Decoding(fps, bit_depth, target.lacks_regions if regions or target.has_regions else None)
-        embedder = Embedder(
-            encoder_for(target.model, where), target.picture_side, bit_depth, bool(decoding.lacks_regions)
-        )
-        counts = _store(files, listing, vector_files, target, extra, decoding, embedder)
+        settings = Settings(extra, vector_files, regions, fps, bit_depth, reuse_stills, where.device, where.shard)
+        if ray is None:
+            done = store_files(files, target, settings)
+        else:
+            done = store_on_ray(
+                ray, files, Destination(os.fspath(client), collection, str(target.model), token), settings
+            )
+        listing.skipped |= done.skipped
+        if files and not done.has_rows and not done.unchanged_files:
+            raise _nothing_stored(listing)
         pruned, spared = (pruning.run(), pruning.spared) if pruning else (0, {})
-    return IngestReport(*counts, pruned, listing.skipped, listing.ignored, extra.unmatched, moved, spared)
-
-
-def _store(
-    files: Sequence[File],
-    listing: Listing,
-    vector_files: Mapping[str, VectorFile],
-    target: Target,
-    extra: Metadata,
-    decoding: Decoding,
-    embedder: Embedder,
-) -> tuple[int, int, int]:
-    """Returns the rows stored, the files unchanged, and the rows whose metadata was updated."""
-    recorder, unchanged, updated = Recorder(target, extra, embedder, listing.skipped), 0, 0
-
-    def units(file: File) -> int:
-        return vector_files[file.path].rows if file.path in vector_files else 1
-
-    def jobs() -> Iterator[Job]:
-        nonlocal unchanged, updated
-        for at in range(0, len(files), _FILES_A_LOOKUP):
-            some = files[at : at + _FILES_A_LOOKUP]
-            compared = compare(some, target, decoding)
-            needed, unchanged = compared.jobs, unchanged + len(compared.unchanged)
-            updated += _update_fields(compared, target, extra)
-            advance(sum(map(units, some)) - sum(units(job.file) for job in needed))
-            advance(sum(len(job.stored) for job in needed if job.file.kind == "vectors"))
-            yield from needed
-
-    with progress.step("Ingesting", sum(map(units, files))) as advance, closing(embedder.run(jobs())) as items:
-        owes_notice = str(target.model) == DEFAULT_MODEL
-        share_counted = 0.0  # of the video or archive in hand
-        try:
-            for item in items:
-                is_file_end, kind = item.row is None, item.job.file.kind
-                if owes_notice and not is_file_end and not item.failure and kind != "vectors":
-                    logger.info(_COST_OF_THE_DEFAULT)
-                    owes_notice = False
-                recorder.record(item)
-                if kind in ("video", "archive"):  # one unit for the whole file
-                    advance((1.0 if is_file_end else item.share_done) - share_counted)
-                    share_counted = item.share_done
-                elif not is_file_end:
-                    advance(1)
-        finally:
-            recorder.close()
-    if files and not recorder.has_rows and not unchanged:
-        raise _nothing_stored(listing)
-    return recorder.stored, unchanged, updated
-
-
-def _update_fields(compared: Comparison, target: Target, extra: Metadata) -> int:
-    """Returns how many rows of unchanged files got other metadata."""
-    updated = (
-        target.rewrite(field_in("file_id", compared.unchanged), extra.apply) if extra and compared.unchanged else 0
-    )
-    # Outdated rows too, since they stay if their file proves unreadable. A file of vectors was opened already.
-    kept = [job.file.id for job in compared.jobs if job.stored or (job.outdated and job.file.kind != "vectors")]
-    if extra and kept:
-        target.rewrite(field_in("file_id", kept), extra.apply)
-    if compared.vouched_for:  # so that they are not examined again
-        target.rewrite(field_in("id", compared.vouched_for), lambda row: extra.apply(row) | {DIGEST_FIELD: ""})
-    return updated
+    counts = done.rows, done.unchanged_files, done.updated_rows, pruned
+    return IngestReport(*counts, listing.skipped, listing.ignored, extra.unmatched, moved, spared)
 
 
 def _check_options(fps: float | None, bit_depth: int | None, shard: tuple[int, int]) -> None:

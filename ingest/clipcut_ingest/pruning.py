@@ -6,9 +6,10 @@ from collections.abc import Callable
 from pathlib import Path
 
 from clipcut.errors import InputError
+from clipcut.media import remote
 from clipcut.media.kinds import in_system_folder
 from clipcut.media.sources import Listing
-from clipcut.support.paths import from_stored
+from clipcut.support.paths import folders_above, from_stored, is_url
 from clipcut_ingest.rows import under
 from clipcut_ingest.target import Target
 
@@ -20,7 +21,9 @@ def check_prunable(listing: Listing) -> None:
     if not listing.folders:
         raise InputError("Pruning needs a folder among the sources: it removes rows of files that are gone from it.")
     for folder in listing.folders:
-        if not any(path.startswith(os.path.join(folder, "")) for path in listing.files):
+        if not any(
+            path.startswith(f"{folder}/" if is_url(folder) else os.path.join(folder, "")) for path in listing.files
+        ):
             raise InputError(f"Refusing to prune: {folder} holds no pictures. Is its disk mounted?")
 
 
@@ -39,7 +42,7 @@ class Pruning:
                     self._gone[path].add(row["id"])
                 else:
                     occupied.add(os.path.dirname(path))
-        occupied |= {str(parent) for folder in occupied for parent in Path(folder).parents}
+        occupied |= {parent for folder in occupied for parent in folders_above(folder)}
         emptied = {folder: self._highest_empty(folder, occupied) for folder in set(map(os.path.dirname, self._gone))}
         rows: Counter[str] = Counter()
         for path, ids in self._gone.items():
@@ -58,15 +61,16 @@ class Pruning:
 
     def _highest_empty(self, folder: str, occupied: set[str]) -> str | None:
         """None where the folder still has a stored file."""
-        inside = [each for each in (Path(folder), *Path(folder).parents) if any(map(each.is_relative_to, self._roots))]
-        return next((str(each) for each in reversed(inside) if str(each) not in occupied), None)
+        upwards = [folder, *folders_above(folder)]
+        top = max(at for at, each in enumerate(upwards) if each in self._roots)
+        return next((each for each in upwards[top::-1] if each not in occupied), None)
 
 
 def _is_gone(path: str) -> bool:
     try:
-        os.lstat(path)
+        remote.version(path) if is_url(path) else os.lstat(path)
     except (FileNotFoundError, NotADirectoryError):
-        return not any(parent.is_symlink() and not parent.exists() for parent in Path(path).parents)
+        return is_url(path) or not any(parent.is_symlink() and not parent.exists() for parent in Path(path).parents)
     except OSError:  # no permission, or a disk that does not answer
         return False
     return in_system_folder(path)

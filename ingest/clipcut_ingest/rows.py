@@ -8,7 +8,7 @@ from clipcut.media.sources import File, stable_key
 from clipcut.store.expressions import starts_with
 from clipcut.store.layout import DIGEST_FIELD
 from clipcut.store.writer import FIELDS
-from clipcut.support.paths import to_stored
+from clipcut.support.paths import is_url, to_stored
 
 Row = dict[str, Any]
 
@@ -43,5 +43,7 @@ def metadata_of(row: Row) -> Row:
 
 def under(folder: str) -> list[str]:
     """The filters for a folder's rows: one for each way in which a path is stored."""
+    if is_url(folder):
+        return [starts_with("path", f"{folder}/")]
     prefixes = {to_stored(os.path.join(folder, "")), Path(folder).as_uri().rstrip("/") + "/"}
     return [starts_with("path", prefix) for prefix in sorted(prefixes)]

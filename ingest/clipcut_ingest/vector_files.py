@@ -14,7 +14,7 @@ import pyarrow as pa
 from clipcut.errors import InputError, first_line
 from clipcut.media.sources import File
 from clipcut.support.arrays import Floats
-from clipcut.support.paths import to_stored
+from clipcut.support.paths import is_url, to_stored
 from clipcut.support.tables import PATH_COLUMNS, column_name
 from clipcut_ingest.metadata import field_name, storable
 from clipcut_ingest.rows import Row, new_row
@@ -34,6 +34,8 @@ class VectorFile:
 
     @classmethod
     def open(cls, file: File) -> "VectorFile":
+        if is_url(file.path):
+            raise InputError(f"Ready-made vectors must be on this machine. Download {file.path} first.")
         with _reading_errors(file.path):
             if file.path.lower().endswith(".parquet"):
                 table = _parquet(file.path)

@@ -10,7 +10,7 @@ from PIL import Image
 from typer.testing import CliRunner
 
 from clipcut.cli.main import app
-from helpers import COMMAND, error_of, run, search
+from helpers import COMMAND, command_after, error_of, run, search
 
 
 def test_the_main_job(database, scenes):
@@ -131,18 +131,9 @@ def test_a_reader_that_stops_early_gets_no_message(database):
         assert command.stderr.read() == b""
 
 
-@pytest.mark.slow
-def test_the_command_leaves_out_imports_that_its_model_does_not_need_and_they_still_work():
-    script = """
-import sys
-from clipcut.support import process
-from clipcut.encoder import encoder_for, parse_model
-process.take_over()
-encoder_for(parse_model("ViT-B-32/openai")).text_tower.encode(["fog"])
-assert not {"timm", "transformers", "torch._dynamo"} & set(sys.modules)
-with process.without_unused_imports():
-    from torch._dynamo.exc import Unsupported
-    from torch._dynamo.utils import counters
-import timm
-"""
-    subprocess.run([sys.executable, "-c", script], check=True)
+def test_a_search_and_an_ingest_import_no_torch_and_no_telemetry(database, scenes):
+    run("search", "mist")  # which may export the model
+    heavy = "{'torch', 'open_clip', 'transformers', 'openvino_telemetry'}"
+    listing = command_after(f"import atexit, sys; atexit.register(lambda: print({heavy} & set(sys.modules)))")
+    for arguments in (["search", "thick mist", "--count"], ["ingest", scenes / "fog", "--collection", "frames"]):
+        assert run(*arguments, command=listing).stdout.endswith("set()\n")

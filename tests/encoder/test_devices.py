@@ -9,7 +9,7 @@ import torch
 from clipcut import Searcher
 from clipcut.defaults import FAST_MODEL
 from clipcut.demo.scenes import draw_scene
-from clipcut.encoder import devices, encoder_for, parse_model
+from clipcut.encoder import Encoder, devices, encoder_for, parse_model
 from clipcut.errors import InputError
 from clipcut.support.placement import Placement, placement
 from helpers import error_of, run
@@ -50,17 +50,17 @@ def test_an_ingest_on_a_missing_gpu_says_so_and_goes_on(scenes, tmp_path):
 
 
 def test_the_two_towers_never_run_at_once_on_mps(monkeypatch):
-    encoder, running, overlaps = encoder_for(parse_model(FAST_MODEL)), threading.Semaphore(), []
+    monkeypatch.setenv("CLIPCUT_EXPORT", "0")
+    encoder, running, overlaps = Encoder(parse_model(FAST_MODEL), "", placement("cpu")), threading.Semaphore(), []
 
     def watched(*_):
         overlaps.append(not running.acquire(blocking=False))
         time.sleep(0.05)
         running.release()
 
-    for module in ("image_tower", "text_tower"):
-        monkeypatch.setattr(f"clipcut.encoder.{module}.using", lambda _: devices.using(torch.device("mps")))
+    monkeypatch.setattr("clipcut.encoder.original.running.using", lambda _: devices.using(torch.device("mps")))
     pictures, texts = encoder.image_tower, encoder.text_tower
-    hooks = [each.register_forward_pre_hook(watched) for each in (pictures._model.visual, texts._model.transformer)]
+    hooks = [each.register_forward_pre_hook(watched) for each in (pictures._network._module, texts._network._module)]
     work = [lambda: pictures.encode([pictures.prepare(draw_scene("fog", 0))]), lambda: texts.encode(["fog"])] * 3
     with ThreadPoolExecutor(6) as pool:
         list(pool.map(lambda each: each(), work))
@@ -73,6 +73,6 @@ def test_the_two_towers_never_run_at_once_on_mps(monkeypatch):
 def test_a_gpu_gives_the_cpus_vectors():
     on_gpu, on_cpu = (encoder_for(parse_model(FAST_MODEL), placement(each)) for each in ("auto", "cpu"))
     pixels = [on_cpu.image_tower.prepare(draw_scene("fog", 0))]
-    assert on_gpu.image_tower.device.type != "cpu"
+    assert "float16" in on_gpu.image_tower.description
     assert np.vecdot(on_gpu.image_tower.encode(pixels), on_cpu.image_tower.encode(pixels)) > 0.995
     assert np.vecdot(on_gpu.text_tower.encode(["fog"]), on_cpu.text_tower.encode(["fog"])) > 0.999

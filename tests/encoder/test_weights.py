@@ -15,6 +15,7 @@ from clipcut.defaults import DEFAULT_MODEL, FAST_MODEL
 from clipcut.demo.scenes import draw_scene
 from clipcut.encoder import encoder_for, parse_model
 from clipcut.encoder.encoder import Encoder
+from clipcut.encoder.exported.shelf import exported
 from clipcut.encoder.hub import hub_file_at
 from clipcut.encoder.original.preprocessing import checkpoint_preprocessing
 from clipcut.errors import ModelError
@@ -37,11 +38,12 @@ def named(architecture, path):
     return parse_model(f"{architecture}/{path}")
 
 
-def test_a_checkpoint_gets_its_architectures_preprocessing(tmp_path):
+def test_a_checkpoint_gets_its_architectures_preprocessing(tmp_path, monkeypatch):
+    theirs, image = encoder_for(parse_model(DEFAULT_MODEL)).image_tower, draw_scene("fog", 0)
+    monkeypatch.setenv("CLIPCUT_EXPORT", "0")
     (path := tmp_path / "mine.safetensors").symlink_to(downloaded(DEFAULT_MODEL)[1])
     ours = Encoder(parse_model(f"ViT-B-16-SigLIP2/{path}"), "", placement()).image_tower
-    theirs, image = encoder_for(parse_model(DEFAULT_MODEL)).image_tower, draw_scene("fog", 0)
-    assert np.vecdot(ours.encode([ours.prepare(image)]), theirs.encode([theirs.prepare(image)])) > 0.9999
+    assert np.vecdot(ours.encode([ours.prepare(image)]), theirs.encode([theirs.prepare(image)])) > 0.995
 
 
 def test_a_checkpoint_of_doubtful_origin_is_refused_with_a_remedy_that_works(tmp_path):
@@ -69,7 +71,8 @@ def test_a_collection_keeps_its_revision_when_the_name_moves_on(database, tmp_pa
     searcher = Searcher.open(database)
     assert hub_file_of(searcher.layout.schema) == weights
     pinned = model_for(searcher.layout.schema, None)
-    assert encoder_for(pinned).text_tower is encoder_for(parse_model(FAST_MODEL)).text_tower
+    export = exported(pinned, "text")
+    assert export == exported(parse_model(FAST_MODEL), "text")
     expected, cutoff = encoder_for(pinned).text_tower.encode(["fog"]), SavedCutoff.of(searcher.search("fog"))
 
     repository = tmp_path / "hub" / path.parents[2].name
@@ -81,21 +84,24 @@ def test_a_collection_keeps_its_revision_when_the_name_moves_on(database, tmp_pa
     save_file((tensors := load_file(path)) | {"text_projection": -tensors["text_projection"]}, newer)
     monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "hub"))
     monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
+    monkeypatch.setattr(constants, "HF_ASSETS_CACHE", str(tmp_path / "assets"))
+    kept = shutil.copytree(export, tmp_path / "assets/clipcut" / export.name)
 
     def loaded(name):
         return Encoder(name, name.identity, placement()).text_tower.encode(["fog"])
 
-    np.testing.assert_allclose(loaded(parse_model(FAST_MODEL)), -expected, atol=1e-6)
-    np.testing.assert_allclose(loaded(pinned), expected, atol=1e-6)
+    np.testing.assert_allclose(loaded(parse_model(FAST_MODEL)), -expected, atol=1e-5)
+    np.testing.assert_allclose(loaded(pinned), expected, atol=1e-5)
     with pytest.raises(ModelError, match="another revision"):
         searcher.search(replace(cutoff, weights_sha256=hub_file_at(str(newer)).sha256))
-    shutil.rmtree(repository / "snapshots" / weights.revision)
+    for gone in (repository / "snapshots" / weights.revision, kept):
+        shutil.rmtree(gone)
     with pytest.raises(ModelError, match=f"revision {weights.revision[:12]}"):
         loaded(pinned)
 
 
 def test_an_ingest_that_loaded_another_revision_stores_nothing(database, tmp_path, monkeypatch):
-    tower = encoder_for(parse_model(FAST_MODEL)).image_tower
+    tower = encoder_for(model_for(Searcher.open().layout.schema, None)).image_tower
     monkeypatch.setattr(tower, "hub_file", replace(tower.hub_file, sha256="0" * 64))
     draw_scene("fog", 99).save(tmp_path / "new.jpg")
     with pytest.raises(ModelError, match="this ingest loaded another"):

@@ -42,18 +42,18 @@ def vector_of(rgb, dimension):
 
 
 class ColourTower:
-    batch_size, on_one_core, random = 4, staticmethod(lambda work: work), np.random.default_rng(0)
+    batch_size, random = 4, np.random.default_rng(0)
 
-    attention_pool = hub_file = None
+    grid = hub_file = None
 
     def __init__(self, encoder):
         self.preprocessing, self.dimension = {"size": 224}, encoder.name.dimension
 
     def prepare(self, image):
-        return image.getpixel((1, 1))
+        return np.asarray(image)[1:3, 1:3]
 
     def encode(self, prepared):
-        vectors = np.array([vector_of(rgb, self.dimension) for rgb in prepared])
+        vectors = np.array([vector_of(pixels[0, 0], self.dimension) for pixels in prepared])
         vectors += 0.03 * self.random.normal(size=vectors.shape)
         return (vectors / np.linalg.norm(vectors, axis=1, keepdims=True)).astype(np.float32)
 

@@ -6,12 +6,11 @@ import shutil
 
 import numpy as np
 import pytest
-import torch
 
 from clipcut import Searcher, export_labels, import_labels, ingest_images
 from clipcut.defaults import DEFAULT_MODEL
 from clipcut.demo.scenes import draw_scene
-from clipcut.encoder import Encoder, image_tower
+from clipcut.encoder import Encoder
 from clipcut.errors import InputError
 from clipcut.support.placement import placement
 from helpers import clustered, ingest_quickly, make_collection, run, search, write_video
@@ -43,10 +42,8 @@ def touch_all():
 
 
 def test_labels_outlive_touching_and_another_precision(labelled, monkeypatch):
-    usual = image_tower.image_precision(torch.device("cpu"))
-    monkeypatch.setattr(image_tower, "image_precision", lambda _: ({torch.float32, torch.bfloat16} - {usual}).pop())
-    monkeypatch.setattr(image_tower, "has_onednn", lambda _: False)  # its bfloat16 kernels need AVX-512
-    tower = image_tower.ImageTower(Searcher.open().select().model, placement())
+    monkeypatch.setenv("CLIPCUT_EXPORT", "0")  # float32, where the export is in int8
+    tower = Encoder(Searcher.open().select().encoders.model, "", placement("cpu")).image_tower
     monkeypatch.setattr(Encoder, "image_tower", tower)
     touch_all()
     assert ingest_quickly("clipcut.db", "frames", "photos").stored == 12

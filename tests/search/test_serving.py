@@ -137,7 +137,7 @@ def test_the_event_loop_runs_on_and_a_cancelled_search_stops(monkeypatch):
 
 def test_after_a_warm_up_no_model_is_loaded(database, scenes, monkeypatch):
     searcher = Searcher.open().warm_up(images=True)
-    monkeypatch.delattr("open_clip.create_model")
+    monkeypatch.setattr("clipcut.encoder.exported.running.compiled", None)
     assert searcher.search("thick mist on a road").ids
     assert searcher.search(next(scenes.glob("fog/*"))).ids
     assert Searcher.from_vectors(VECTORS).warm_up().search(QUERY).ids

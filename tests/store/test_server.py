@@ -103,3 +103,17 @@ def test_a_result_outlives_a_searcher_that_was_dropped_and_not_closed(server, se
     result = Searcher.open(server_uri, name).search(query)
     gc.collect()
     assert [hit.fields["n"] for hit in result.iter_hits()] == result.ids != []
+
+
+def test_remembered_keys_and_unread_fields_are_never_stale_or_lost(server, server_uri, name):
+    vectors, query, near = clustered(3000, share=0.5)
+    make_collection(server, name, vectors[:-1])
+    with Searcher.open(server_uri, name) as searcher:
+        assert_complete(searcher.search(query), vectors[:-1])
+        server.delete(name, ids=[0])
+        server.insert(name, {"pk": 2999, "emb": vectors[-1], "n": 2999})  # as many rows as before
+        for _ in range(2):
+            assert_complete(result := searcher.search(query, output_fields=["n"]), vectors[1:], range(1, 3000))
+        assert [hit.fields["n"] for hit in result.page(5, 3)] == result.ids[5:8]
+    assert len(result.ids) == near[1:].sum() > 1000
+    assert [hit.fields["n"] for hit in result.hits] == result.ids

@@ -5,6 +5,9 @@ import os
 from typing import BinaryIO
 
 from clipcut.errors import PictureError, first_line
+from clipcut.media import remote
+from clipcut.media.kinds import PICTURE_ENDINGS
+from clipcut.support.paths import is_url
 
 _DIGEST_CHARACTERS = 32
 
@@ -12,7 +15,7 @@ _DIGEST_CHARACTERS = 32
 def open_source(path: str) -> BinaryIO:
     """A file that can seek. Raises PictureError if it cannot be opened."""
     try:
-        return open(path, "rb")
+        return remote.opened(path, path.lower().endswith(PICTURE_ENDINGS)) if is_url(path) else open(path, "rb")
     except OSError as error:
         raise unreadable(error) from error
 
@@ -20,6 +23,8 @@ def open_source(path: str) -> BinaryIO:
 def version_of(path: str) -> tuple[int, int] | None:
     """Changes when the file does. None if there is no such file."""
     try:
+        if is_url(path):
+            return remote.version(path)
         status = os.stat(path)
     except OSError:
         return None

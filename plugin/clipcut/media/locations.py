@@ -11,10 +11,11 @@ from typing import TYPE_CHECKING, Any, BinaryIO
 from clipcut.errors import InputError, PictureError
 from clipcut.media.files import open_source
 from clipcut.media.kinds import ARCHIVE_ENDINGS, VIDEO_ENDINGS
+from clipcut.store.connection import shown
 from clipcut.store.layout import Layout
 from clipcut.store.protocol import RowReader
 from clipcut.support.arrays import Ints
-from clipcut.support.paths import from_stored
+from clipcut.support.paths import from_stored, is_url
 
 if TYPE_CHECKING:
     from clipcut.media.pictures import Picture
@@ -96,6 +97,8 @@ def check_paths(paths: Sequence[object], layout: Layout) -> None:
 
 def why_gone(path: str) -> str:
     """The cause and the remedy, for a row whose file does not exist."""
+    if is_url(path):
+        return f"{shown(path)} is gone, or these credentials may not read it."
     missing = [folder for folder in Path(path).parents if not os.path.exists(folder)]
     if not missing or not os.path.isabs(path):
         return f"{path} is gone. `clipcut ingest FOLDER --prune` removes the rows of deleted files."

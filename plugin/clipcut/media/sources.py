@@ -10,10 +10,11 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from clipcut.errors import InputError, PictureError
+from clipcut.media import remote
 from clipcut.media.files import open_source
 from clipcut.media.kinds import ARCHIVE_ENDINGS, PICTURE_ENDINGS, VIDEO_ENDINGS, in_system_folder, is_system_name
 from clipcut.support import progress
-from clipcut.support.paths import DiskSpelling, to_stored
+from clipcut.support.paths import DiskSpelling, from_stored, is_url, to_stored
 
 VECTOR_ENDINGS = (".npy", ".parquet")
 _MEDIA_ENDINGS = PICTURE_ENDINGS + VIDEO_ENDINGS + ARCHIVE_ENDINGS
@@ -74,6 +75,25 @@ class Listing:
         while waiting:
             waiting += reversed(self._read_folder(waiting.pop()))
 
+    def add_url(self, url: str, must_exist: bool) -> None:
+        remote.check_source(url)
+        try:
+            files, is_folder = remote.listed(url)
+        except OSError as error:
+            raise InputError(f"Cannot list {url}: {error}") from None
+        if not files and must_exist:
+            raise InputError(f"The source {url!r} does not exist, or holds no files.")
+        self.skipped |= {} if files else {url: "No such file or directory"}
+        self.folders += [url.rstrip("/")] * bool(files and is_folder)
+        for path, version in files.items():
+            below = path.removeprefix(os.path.dirname(url) if glob.has_magic(url) else url).split("/")
+            if any(name.startswith(".") or is_system_name(name) for name in below) or path.endswith("/"):
+                continue
+            if path == url or _is_media(path):
+                self.files[path] = File(path, *version)
+            else:
+                self.ignored += 1
+
     def _real_folder(self, folder: str) -> str:
         real = os.path.realpath(folder)
         if (spelt := self._spelling.of_path(real)) != real:
@@ -121,11 +141,16 @@ def list_sources(sources: Iterable[str | os.PathLike[str]], listed: Iterable[str
     """`sources` must exist, or be patterns that match. A missing one of the `listed` paths is only skipped."""
     listing = Listing()
     with progress.step("Listing files"):
-        for source in (os.path.expanduser(each) for each in sources):
+        for source in (os.path.expanduser(from_stored(os.fspath(each))) for each in sources):
+            if is_url(source):
+                listing.add_url(source, must_exist=True)
+                continue
             for match in [source] if os.path.exists(source) else _matches(source):
                 listing.add_source(match)
         for path in listed:
-            if not os.path.basename(path).startswith("._") and not in_system_folder(path):
+            if is_url(path):
+                listing.add_url(path, must_exist=False)
+            elif not os.path.basename(path).startswith("._") and not in_system_folder(path):
                 listing.add_source(path)
     return listing
 
@@ -143,7 +168,9 @@ def _matches(pattern: str) -> list[str]:
 
 
 def _is_media(path: str) -> bool:
-    if path.lower().endswith(".ts") and os.path.isfile(path):  # TypeScript and Qt's translations end like that too
+    if path.lower().endswith(".ts") and (
+        is_url(path) or os.path.isfile(path)
+    ):  # TypeScript and Qt's translations end like that too
         with suppress(OSError, PictureError), open_source(path) as file:
             return b"\0" in (start := file.read(1024)) or not start
     return path.lower().endswith(_MEDIA_ENDINGS)

@@ -17,13 +17,14 @@ from clipcut.search.result import SearchResult
 from clipcut.search.saved_cutoff import SavedCutoff
 from clipcut.support import progress
 from clipcut.support.files import check_writable, clear_unfinished, filling, write_file
-from clipcut.support.paths import below_common_folder
+from clipcut.support.paths import below_common_folder, is_url
 from clipcut.support.tables import check_format, errors_at, read_json
+from clipcut.support.threads import in_order
 from clipcut.support.version import __version__
 
 FORMAT, VERSION = "clipcut.manifest", 1
 MANIFEST = "manifest.json"
-_WINDOWS_LACKS_PRIVILEGE = 1314
+_WINDOWS_LACKS_PRIVILEGE, _PARALLEL_REQUESTS = 1314, 16
 
 logger = logging.getLogger(__name__)
 
@@ -63,7 +64,9 @@ def check_target(folder: Path) -> None:
 
 
 def check_present(paths: Sequence[str]) -> None:
-    if missing := [path for path in dict.fromkeys(paths) if not version_of(path)]:
+    paths = list(dict.fromkeys(paths))
+    versions = in_order(version_of, paths, _PARALLEL_REQUESTS) if any(map(is_url, paths)) else map(version_of, paths)
+    if missing := [path for path, version in zip(paths, versions, strict=True) if not version]:
         raise InputError(f"{len(missing):,} of the hits' files are gone. {why_gone(missing[0])}")
 
 
@@ -80,7 +83,7 @@ def export_set(
     `link` makes symbolic links, and a `certificate` goes into the manifest. Raises InputError if the folder holds a
     set already or a hit's file is gone, and PictureError if one cannot be read.
 
-    Subfolders are kept, and nothing that exists is overwritten. Video frames and archives' members become files.
+    Subfolders are kept, and nothing that exists is overwritten. Frames, members and remote pictures are copied.
     What an interrupted export left in the folder is removed first.
     """
     root = Path(folder).resolve()
@@ -112,7 +115,7 @@ def export_set(
 
 def _write_picture(location: Location, path: str, link: bool) -> bool:
     """Returns whether to go on making links."""
-    if link and location.member is None and location.time is None:
+    if link and location.member is None and location.time is None and not is_url(location.path):
         try:
             os.symlink(os.path.abspath(location.path), path)
             return True
@@ -132,7 +135,9 @@ def free_names(root: Path | None, locations: Sequence[Location]) -> list[str]:
     This works on strings: pathlib would take longer than the copying.
     """
     sources = {os.path.dirname(each.path) for each in locations}
-    relative = below_common_folder({each: Path(os.path.abspath(each)) for each in sources})
+    relative = below_common_folder(
+        {each: Path(os.path.abspath(each.partition(":/")[2] if is_url(each) else each)) for each in sources}
+    )
     names, taken = [], set()  # in one letter case, since some disks ignore it
     for location in locations:
         source, file = os.path.split(location.path)

@@ -14,6 +14,7 @@ from clipcut.searcher import Searcher
 from clipcut.store.expressions import field_in
 from clipcut.store.layout import Layout
 from clipcut.store.protocol import Key
+from clipcut.support.paths import is_url
 
 _REMEMBERED = 20_000
 
@@ -41,7 +42,7 @@ class Pictures:
     def example(self, id: str) -> Query:
         """A file is given as `--image` gives it, so that both share their labels."""
         location = self.location(id)
-        if location == Location(location.path):
+        if location == Location(location.path) and not is_url(location.path):
             return Path(location.path)
         image = location.picture().image
         vars(image)["filename"] = str(location)  # as Pillow sets it, to name the example

@@ -5,7 +5,7 @@ import posixpath
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from itertools import takewhile
 from pathlib import Path, PurePath
@@ -14,6 +14,17 @@ from urllib.parse import unquote_to_bytes
 from clipcut.errors import InputError
 
 _ESCAPED = "file://"
+
+
+def is_url(path: str) -> bool:
+    """Whether it names a file that is not on this machine."""
+    return bool(re.match(r"(?!file:)[a-z][a-z0-9+.-]+://", path, re.IGNORECASE))
+
+
+def folders_above(path: str) -> Iterator[str]:
+    """The nearest first. Unlike pathlib's `parents`, it keeps a URL whole."""
+    while (parent := os.path.dirname(path)) != path and is_url(parent) == is_url(path):
+        yield (path := parent)
 
 
 def to_stored(path: str) -> str:

@@ -11,6 +11,7 @@ import typer
 from clipcut.cli import options, terminal
 from clipcut.defaults import DEFAULT_MODEL
 from clipcut.errors import InputError
+from clipcut.support import process
 from clipcut.support.text import printable
 
 MAX_LIST_BYTES = 2**29
@@ -19,7 +20,9 @@ MAX_LIST_BYTES = 2**29
 def ingest(
     sources: Annotated[
         list[str],
-        typer.Argument(help="Folders, images, videos, archives, .npy or Parquet files, patterns, or - for a list."),
+        typer.Argument(
+            help="Folders, images, videos, archives, .npy or Parquet files, patterns, s3:// URLs, or - for a list."
+        ),
     ],
     model: Annotated[
         str | None,
@@ -50,7 +53,14 @@ def ingest(
     prune: Annotated[bool, typer.Option("--prune", help="Remove rows whose files are gone from the folders.")] = False,
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Let --prune remove whole folders without asking.")] = False,
     moved_from: Annotated[
-        Path | None, typer.Option(help="Where the source folder was before. Its rows and labels follow it.")
+        str | None,
+        typer.Option(metavar="FOLDER", help="Where the source folder was before. Its rows and labels follow it."),
+    ] = None,
+    reuse_stills: Annotated[
+        bool, typer.Option(help="Do not embed a video's frame again if nothing in it has visibly changed.")
+    ] = True,
+    ray: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Do the work on this Ray cluster, into a Milvus server.")
     ] = None,
     device: options.Device = None,
     *,
@@ -66,6 +76,7 @@ def ingest(
 
     if not (parts := re.fullmatch(r"(\d+)/(\d+)", shard)):
         raise InputError(f"--shard takes I/N, such as 0/4, not {shard!r}.")
+    process.keep_freed_memory()
     stated = options.pairs("--type", types)
     typed = set(map(column_name, stated))
     given = options.pairs("--set", constants)
@@ -87,6 +98,8 @@ def ingest(
         prune=prune,
         confirm=yes or _ask_before_pruning,
         moved_from=moved_from,
+        reuse_stills=reuse_stills,
+        ray=ray,
     )
     for name, reason in report.skipped.items():
         terminal.say(f"Skipped {name}: {reason}")
