@@ -4,7 +4,6 @@ Usage: python benchmarks/bench_collection.py URI ROWS
 """
 
 import asyncio
-import pickle
 import re
 import subprocess
 import sys
@@ -17,15 +16,17 @@ import numpy as np
 
 import clipcut
 import inputs
-from clipcut import SavedCutoff, Searcher
+from clipcut import Searcher
 from clipcut.defaults import DEFAULT_MODEL
 from clipcut.labels.book import labels_file
 from clipcut.store.connection import connected
+from clipcut.support import cache as clipcut_cache
 from harness import CLIPCUT, HERE, SERVER, call, command, new_path, process, report, timed, wanted
 from inputs import new_prompt
 
 URI, ROWS = sys.argv[1], int(sys.argv[2])
 NAME, PLACE = f"clipcut_bench_{ROWS}", f"{'server' if URI == SERVER else 'Lite'} {ROWS:,}:"
+IS_HUGE = ROWS > 100_000
 AT = ("--uri", URI, "--collection", NAME)
 
 
@@ -35,40 +36,39 @@ def forget_labels():
 
 
 def ingest():
+    """A million rows take ten minutes, so their collection is made once, like the other inputs, and is not timed."""
+
     def insert():
         return process(sys.executable, HERE / "plain_insert.py", URI if URI == SERVER else new_path(".db"), file)[0]
 
-    peer = insert if ROWS <= 100_000 else None  # it would add ten minutes
-
     file, case = inputs.vector_file(ROWS), f"{PLACE} ingest, ready-made vectors"
-    if wanted(case):
+    if IS_HUGE or not wanted(case):
+        process(*CLIPCUT, "ingest", file, "--model", DEFAULT_MODEL, *AT)
+    else:
         process(*CLIPCUT, "drop", "--yes", *AT, ok=(0, 1))
-    command(case, "ingest", file, "--model", DEFAULT_MODEL, *AT, peer=peer)
-    Searcher.from_vectors(np.ones((1, 768)), model=DEFAULT_MODEL).search("fog")  # caches the prompt
-    command(f"{PLACE} search, repeated prompt, first after a write", "search", "fog", *AT)
-    command(f"{PLACE} ingest, unchanged", "ingest", file, "--model", DEFAULT_MODEL, *AT)
+        command(case, "ingest", file, "--model", DEFAULT_MODEL, *AT, peer=insert)
+    clipcut_cache.clear()
+    Searcher.from_vectors(np.ones((1, inputs.DIMENSION)), model=DEFAULT_MODEL).search("fog")  # caches the prompt
+    command(f"{PLACE} overview, with an empty cache", "overview", *AT)
 
 
 def commands():
-    peer = cache(lambda: process(sys.executable, HERE / "plain_search.py", URI, NAME, "fog")[0])
-    answers = ("--answers", inputs.label_file(ROWS))
-    command(f"{PLACE} search, repeated prompt", "search", "fog", *AT, repeat=True, peer=peer)
-    command(f"{PLACE} search, new prompt", "search", new_prompt, *AT, repeat=True, peer=peer)
-    for option, ending in (("--output", ".csv"), ("--plot", ".png"), ("--report", ".html"), ("--copy-to", "")):
-        command(f"{PLACE} search {option}", "search", "fog", option, new_path(ending), *AT)
-    command(f"{PLACE} overview", "overview", "--report", new_path(".html"), *AT)
-    command(f"{PLACE} tag", "tag", "--group", "weather=fog,rain,snow", "--tag", "night", "--output", "tags.csv", *AT)
-    command(f"{PLACE} search --format coco", "search", "fog", "--format", "coco", *AT)
-    command(f"{PLACE} evaluate", "evaluate", inputs.label_file(ROWS), *AT)
+    def importing():
+        return process(sys.executable, "-c", "import open_clip")[0]
+
+    answers, group = ("--answers", inputs.label_file(ROWS)), ("--group", "weather=fog,rain,snow", "--tag", "night")
+    command(f"{PLACE} search, new prompt", "search", new_prompt, *AT, repeat=not IS_HUGE, peer=importing)
+    command(f"{PLACE} overview --report", "overview", "--report", new_path(".html"), *AT)
+    command(f"{PLACE} tag --output", "tag", *group, "--output", "tags.csv", *AT)
     command(f"{PLACE} refine, 40 answers", "refine", "fog", *answers, *AT)
-    command(f"{PLACE} certify, 100 answers", "certify", "fog", *answers, *AT)
-    command(f"{PLACE} labels export", "labels", "export", "saved.csv", *AT)
+    if not IS_HUGE:
+        for option, ending in (("--plot", ".png"), ("--report", ".html"), ("--copy-to", "")):
+            command(f"{PLACE} search {option}", "search", "fog", option, new_path(ending), *AT)
+        command(f"{PLACE} evaluate", "evaluate", inputs.label_file(ROWS), *AT)
+        command(f"{PLACE} certify, 100 answers", "certify", "fog", *answers, *AT)
+        command(f"{PLACE} labels export", "labels", "export", "saved.csv", *AT)
+        command(f"{PLACE} labels import", "labels", "import", "saved.csv", *AT)
     forget_labels()
-    command(f"{PLACE} labels import", "labels", "import", "saved.csv", *AT)
-    forget_labels()
-    command(f"{PLACE} collections", "collections", "--uri", URI)
-    command(f"{PLACE} info", "info", *AT)
-    command(f"{PLACE} doctor", "doctor", *AT)
 
 
 def review():
@@ -100,7 +100,6 @@ def is_fog(path):
 
 
 def calls():
-    call(f"{PLACE} Searcher.open", lambda: Searcher.open(URI, NAME), repeat=True)
     searcher = Searcher.open(URI, NAME)
     result = searcher.search(new_prompt())
     print(f"{PLACE} {len(result.ids):,} hits")
@@ -108,39 +107,40 @@ def calls():
     def label(key):
         return is_fog(result.fields(np.flatnonzero(result.keys == key), ["path"])[0]["path"])
 
-    SavedCutoff.of(result).save("cutoff.json")
+    @cache
+    def peer():
+        """Its seconds for the text, and for the rest."""
+        return list(map(float, process(sys.executable, HERE / "plain_search.py", URI, NAME, "fog", "warm")[2].split()))
+
+    searcher.search("fog")
+    if URI == SERVER:
+        call(f"{PLACE} search(), ids", lambda: searcher.search(new_prompt()).ids, lambda: sum(peer()), repeat=True)
+        call(f"{PLACE} search(), paths", lambda: searcher.search(new_prompt()).hits, lambda: sum(peer()), not IS_HUGE)
+    else:
+        without_text = None if IS_HUGE else lambda: peer()[1]  # Lite would hold a million rows twice in memory
+        call(f"{PLACE} search(), new prompt", lambda: searcher.search(new_prompt()).ids, repeat=True)
+        call(f"{PLACE} search(), without the text", lambda: searcher.search("fog").ids, without_text, repeat=True)
+        if not IS_HUGE and wanted(case := f"{PLACE} search(), without the text, varied rows"):
+            varied = Searcher.from_vectors(inputs.varied_vectors(ROWS), model=DEFAULT_MODEL)
+            call(case, lambda: varied.search("fog").ids, without_text, repeat=True)
+    if IS_HUGE:
+        return
     for case, work in {
-        "search(), paper": lambda: searcher.search(new_prompt(), method="paper"),
         "search(), filter": lambda: searcher.search("fog", filter=f"row < {ROWS // 2}"),
-        "search(), and, not": lambda: searcher.search("fog", and_=["road"], not_=["night"]),
+        "search(), and, not": lambda: searcher.search("fog", and_=["rain"], not_=["night"]),
+        "search(), top": lambda: searcher.search("fog", top=50),
         "search(), dedupe and cap": lambda: searcher.search("fog", dedupe=True, max_per={"folder": 100}),
-        "search(), approximate": lambda: searcher.search("fog", approximate=True),
-        "search(), SavedCutoff": lambda: searcher.search(SavedCutoff.load("cutoff.json")),
         "search_many(), 8 prompts": lambda: searcher.search_many([new_prompt() for _ in range(8)]),
-        "select()": searcher.select,
-        "iter_hits()": lambda: sum(1 for _ in result.iter_hits()),
-        "save_plot()": lambda: clipcut.save_plot(result, "plot.png"),
+        "refine(), 40 answers": lambda: searcher.refine("fog", label=label),
+        "certify(), 100 answers": lambda: searcher.certify(result, label=label),
         "save_report()": lambda: clipcut.save_report(result, "report.html"),
         "export_set(), links": lambda: clipcut.export_set(result, new_path(), link=True),
+        "snapshot()": searcher.snapshot,
     }.items():
-        call(f"{PLACE} {case}", work, repeat=True)
-    call(f"{PLACE} evaluate()", lambda: clipcut.evaluate(searcher, inputs.label_file(ROWS)))
-    call(f"{PLACE} refine(), 40 answers", lambda: searcher.refine("fog", label=label))
-    call(f"{PLACE} certify(), 100 answers", lambda: searcher.certify(result, label=label))
-    call(f"{PLACE} export_labels()", lambda: clipcut.export_labels(searcher, "saved.csv"))
+        call(f"{PLACE} {case}", work)
     forget_labels()
-    call(f"{PLACE} import_labels()", lambda: clipcut.import_labels(searcher, "saved.csv"))
-    forget_labels()
-    serving(searcher, result)
-    snapshots = []
-    call(f"{PLACE} snapshot()", lambda: snapshots.append(searcher.snapshot()))
-    for snapshot in snapshots:
-        call(f"{PLACE} search(), on the snapshot", lambda s=snapshot: s.search(new_prompt()), repeat=True)
-
-    def peer():
-        return float(process(sys.executable, HERE / "plain_search.py", URI, NAME, "fog", "warm")[2])
-
-    call(f"{PLACE} search(), new prompt", lambda: searcher.search(new_prompt()).hits, peer, repeat=True)
+    if URI != SERVER:
+        serving(searcher, result)
 
 
 def serving(searcher, result):
@@ -154,26 +154,14 @@ def serving(searcher, result):
         await searches
         report(f"{PLACE} asearch(), the event loop's longest pause", max(pauses))
 
-    if ROWS <= 100_000:
-        call(f"{PLACE} asearch(), 50 at once", lambda: asyncio.run(fifty()))
-    call(f"{PLACE} to_dict(), a page of 50", lambda: result.to_dict(5, 50), repeat=True)
-    call(f"{PLACE} to_dict(), all hits", result.to_dict, repeat=True)
-    call(f"{PLACE} pickle and back", lambda: pickle.loads(pickle.dumps(result)), repeat=True)
-    if URI != SERVER and wanted(case := f"{PLACE} search(), after each of another client's writes"):
+    call(f"{PLACE} asearch(), 50 at once", lambda: asyncio.run(fifty()))
+    if wanted(case := f"{PLACE} search(), after each of another client's writes"):
         with connected(URI, "") as client:
             row, seconds = dict(result.page(0, 1, "*")[0].fields), []
             for _ in range(7):
                 client.insert(NAME, row | {"vector": result.vectors(result.positions[:1])[0]})
-                seconds.append(timed(lambda: searcher.search(new_prompt())))
+                seconds.append(timed(lambda: searcher.search("fog")))
             report(case, float(np.median(seconds)))
-
-
-def in_memory():
-    matrix, place = inputs.vectors(0, ROWS, inputs.HITS[ROWS]), f"memory {ROWS:,}:"
-    call(f"{place} from_vectors()", lambda: Searcher.from_vectors(matrix), repeat=True)
-    distances = Searcher.from_vectors(matrix, model=DEFAULT_MODEL).search("fog").distances
-    for method in ("auto", "paper"):
-        call(f"{place} find_cutoff(), {method}", lambda m=method: clipcut.find_cutoff(distances, m), repeat=True)
 
 
 if __name__ == "__main__":
@@ -181,6 +169,5 @@ if __name__ == "__main__":
     commands()
     review()
     calls()
-    if URI != SERVER and wanted(f"memory {ROWS:,}: from_vectors find_cutoff"):
-        in_memory()
-    command(f"{PLACE} drop", "drop", "--yes", *AT)
+    if not IS_HUGE:
+        command(f"{PLACE} drop", "drop", "--yes", *AT)

@@ -1,9 +1,10 @@
-"""Ingest of tiny, 720p and 4K pictures, a video and many files; the demo; and the commands that read no collection.
+"""Ingest of tiny, 720p and 4K pictures, a video and many files; and `--help`.
 
 Usage: python benchmarks/bench_pictures.py [FOLDER OF JPEG FILES]
 """
 
 import json
+import os
 import sys
 from functools import cache, partial
 from pathlib import Path
@@ -11,18 +12,20 @@ from pathlib import Path
 import av
 import numpy as np
 import open_clip
-from PIL import Image
 from safetensors.torch import save_file
 
 import clipcut
 import inputs
 from clipcut.defaults import DEFAULT_MODEL, FAST_MODEL
+from clipcut.demo.scenes import draw_scene
 from clipcut.encoder import encoder_for, parse_model
 from clipcut.encoder.devices import device_for
 from clipcut.support.placement import placement
-from harness import CLIPCUT, HERE, SCRATCH, SERVER, call, command, new_path, process, wanted
+from harness import CLIPCUT, HERE, SCRATCH, SERVER, call, command, new_path, process, timed, wanted
 
-SIZES = {"tiny": ((64, 48), 1000), "720p": ((1280, 720), 1000), "4K": ((3840, 2160), 200)}
+CASES = [(DEFAULT_MODEL, "720p", (1280, 720), 400), (FAST_MODEL, "720p", (1280, 720), 400)]
+CASES += [(FAST_MODEL, "tiny", (64, 48), 200), (FAST_MODEL, "4K", (3840, 2160), 50)]
+MANY_FILES = 20_000
 TINY_MODEL = {
     "embed_dim": 512,
     "vision_cfg": {"image_size": 32, "layers": 1, "width": 64, "patch_size": 16},
@@ -54,22 +57,32 @@ def pictures(name, folder, model):
         order = np.argsort([row["path"] for row in rows.fields(np.arange(len(files)), ["path"])])
         cosines = np.vecdot(rows.vectors(order), exact) / np.linalg.norm(exact, axis=1)
         print(f"{place} cosine to the peer's vectors: mean {cosines.mean():.4f}, lowest {cosines.min():.4f}")
-        command(f"{place} search, new prompt", "search", f"fog {new_path().name}", "--uri", database)
         call(f"{place} search(), by image", lambda: searcher.search(files[0]), repeat=True)
-        call(f"{place} save_report()", lambda: clipcut.save_report(searcher.search("fog"), "report.html"))
+    if model == DEFAULT_MODEL and wanted(case := f"{place} ingest, float32"):
+        in_float32 = os.environ | {"CLIPCUT_INT8": "0"}
+        process(*CLIPCUT, "ingest", files[0], "--uri", new_path(".db"), env=in_float32)  # exports it
+        command(case, "ingest", folder, "--uri", new_path(".db"), env=in_float32, peer=lambda: peer()[0])
 
 
 def video():
-    if not wanted(case := "20 s of 1080p video: ingest"):
+    """Beside the same without reusing still frames. It stands still for five seconds in every ten."""
+    if not wanted(place := "40 s of 720p video, half standstill:"):
         return
-    frames = [av.VideoFrame.from_image(Image.open(file)) for file in inputs.photos((1920, 1080), 5).iterdir()]
+    scene, random = draw_scene("sunny day", 7000).resize((2560, 720)), np.random.default_rng(0)
+    noises = random.normal(0, 3, (7, 720, 1280, 1)).astype(np.int16)
     with av.open("drive.mp4", "w") as container:
-        stream = container.add_stream("h264", rate=30, options={"preset": "ultrafast"}, width=1920, height=1080)
+        stream = container.add_stream("h264", rate=15, options={"preset": "veryfast"}, width=1280, height=720)
         for number in range(600):
-            frames[number // 120].pts = number
-            container.mux(stream.encode(frames[number // 120]))
+            shift = 4 * (number // 150 * 75 + min(number % 150, 75))
+            pixels = np.asarray(scene.crop((shift, 0, shift + 1280, 720))) + noises[number % 7]
+            container.mux(stream.encode(av.VideoFrame.from_ndarray(pixels.clip(0, 255).astype(np.uint8))))
         container.mux(stream.encode())
-    command(case, "ingest", "drive.mp4", "--uri", new_path(".db"), "--model", FAST_MODEL)
+    for fps in (1, 5):
+        ingest = lambda **more: clipcut.ingest_images(new_path(".db"), "frames", "drive.mp4", fps=fps, **more)  # noqa: B023, E731
+        call(f"{place} ingest_images(), {fps} a second", ingest, partial(timed, partial(ingest, reuse_stills=False)))
+    clipcut.ingest_images("video.db", "frames", "drive.mp4")
+    everything = ("search", "--filter", "width > 0", "--uri", "video.db")
+    command(f"{place} search --clips-to", *everything, "--clips-to", new_path())
 
 
 def many_files():
@@ -79,24 +92,21 @@ def many_files():
     save_file(open_clip.CLIP(**TINY_MODEL).state_dict(), model / "open_clip_model.safetensors")
     for uri in filter(None, [new_path(".db"), SERVER]):
         place, at = (
-            f"{'server' if uri == SERVER else 'Lite'} 100,000 files:",
+            f"{'server' if uri == SERVER else 'Lite'} {MANY_FILES:,} files:",
             ("--uri", uri, "--collection", "clipcut_bench"),
         )
         if wanted(f"{place} ingest"):
             for case in ("ingest, tiny model", "ingest, unchanged"):
-                command(f"{place} {case}", "ingest", *inputs.many_files(100_000), "--model", model, *at)
+                command(f"{place} {case}", "ingest", *inputs.many_files(MANY_FILES), "--model", model, *at)
             process(*CLIPCUT, "drop", "--yes", *at)
 
 
 if __name__ == "__main__":
     command("--help", "--help", repeat=True)
-    command("cache", "cache", repeat=True)
-    command("demo", "demo")
-    for model in (DEFAULT_MODEL, FAST_MODEL):
-        for name, (size, count) in SIZES.items():
-            if wanted(f"{count:,} {name} pictures, {model}: ingest ingest_images()"):
-                pictures(name, inputs.photos(size, count), model)
-        for given in sys.argv[1:]:
-            pictures("given", Path(given), model)
+    for model, name, size, count in CASES:
+        if wanted(f"{count:,} {name} pictures, {model}: ingest ingest_images()"):
+            pictures(name, inputs.photos(size, count), model)
+    for given in sys.argv[1:]:
+        pictures("given", Path(given), DEFAULT_MODEL)
     video()
     many_files()

@@ -1,4 +1,4 @@
-"""What regions cost: an ingest of 720p pictures, and a search of 100,000, each beside the same without regions.
+"""What regions cost: an ingest of 720p pictures, and a search of 20,000, each beside the same without regions.
 
 The "peer" of each row is clipcut without regions, so 0.25x is four times as long.
 """
@@ -18,7 +18,7 @@ from clipcut.store.region_rows import REGIONS_A_PICTURE, region_row
 from clipcut.store.writer import Writer
 from harness import CLIPCUT, SCRATCH, SERVER, call, command, new_path, process, timed, wanted
 
-PICTURES, ROWS, SERVER_ROWS, NAME = 128, 100_000, 10_000, "clipcut_bench"
+PICTURES, ROWS, SERVER_ROWS, NAME = 48, 20_000, 4000, "clipcut_bench"
 _BLOCK_ROWS = 2000
 
 

@@ -27,7 +27,7 @@ from harness import HERE, call, command, new_path, timed, wanted
 DETR = "facebook/detr-resnet-50"
 PEOPLE = reliability.generate("detection", ["frost", "brightness"], "person")
 OPTIONS = ("--transformation", "frost", "--transformation", "brightness", "--class", "person")
-SIZES = {"tiny": ((96, 72), 100), "4K": ((3840, 2160), 10)}
+SIZES = {"tiny": ((96, 72), 30), "4K": ((3840, 2160), 2)}
 
 
 def forget():
@@ -129,11 +129,11 @@ if __name__ == "__main__":
     call("generate()", lambda: reliability.generate("segmentation", "frost", ["person", "bus"]), repeat=True)
     Path("own.csv").write_text("kind,transformation,threshold,vif\npp,blur,0.5,wavelet\n")
     call("read_thresholds()", partial(reliability.read_thresholds, "own.csv"), repeat=True)
-    for rows in (1000, 1_000_000):
+    for rows in (1000, 100_000):
         estimates(rows)
     folder = Path(sys.argv[1]) if sys.argv[1:] else inputs.photos((500, 375), 10)
     files = sorted(folder.rglob("*.jpg"))[:10]
-    for file in (files[0], *(min(inputs.photos(*each).iterdir()) for each in SIZES.values())):
+    for file in (files[0], min(inputs.photos(*SIZES["tiny"]).iterdir())):
         vif(file)
     sampling(files)
     for name, each in SIZES.items():

@@ -66,6 +66,12 @@ def vectors(start, count, hits):
     return result / np.linalg.norm(result, axis=1, keepdims=True)
 
 
+def varied_vectors(rows):
+    """With noise, so that they lie as far apart as photos do, and none is a near-copy of another."""
+    noise = np.random.default_rng(0).standard_normal((rows, DIMENSION), np.float32)
+    return vectors(0, rows, HITS[rows]) + noise * np.float32(0.4 / DIMENSION**0.5)
+
+
 def vector_file(rows):
     if not (path := SCRATCH / f"vectors-{rows}.parquet").exists():
         many_files(max(1000, HITS[rows] * 11 // 10))

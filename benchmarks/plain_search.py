@@ -54,7 +54,8 @@ class PlainSearch:
 
 if __name__ == "__main__":
     plain = PlainSearch(*sys.argv[1:3])
-    found = plain.search(plain.encode(sys.argv[3]))
+    vector = plain.encode(sys.argv[3])
+    found = plain.search(vector) if plain.is_lite or not sys.argv[4:] else []  # a server is warm already
     if sys.argv[4:]:
         start, vector, encoded = time.perf_counter(), plain.encode(sys.argv[3]), time.perf_counter()
         plain.search(vector)

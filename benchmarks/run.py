@@ -2,7 +2,7 @@
 
 Usage: python benchmarks/run.py [collections] [pictures] [regions] [reliability] [limits] [ROWS...] [JPEG FOLDER]
 
-CLIPCUT_TEST_URI adds a server. ONLY is a pattern that picks cases by name; collections then stay for the next run.
+CLIPCUT_TEST_URI adds a server. ONLY is a pattern that picks cases by name. `limits` runs only when named.
 """
 
 import os
@@ -26,7 +26,7 @@ if __name__ == "__main__":
     given = sys.argv[1:]
     sizes = [int(each) for each in given if each.isdigit()] or HITS
     folders = [os.path.abspath(each) for each in given if each not in PARTS and not each.isdigit()]
-    for part in [each for each in given if each in PARTS] or PARTS:
+    for part in [each for each in given if each in PARTS] or PARTS[:-1]:
         if part != "collections":
             run(f"bench_{part}.py", *folders)
             continue

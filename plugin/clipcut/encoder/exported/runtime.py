@@ -1,5 +1,6 @@
 """OpenVINO, imported so that it reports nothing to its makers."""
 
+import os
 import sys
 from contextlib import suppress
 from functools import cache
@@ -27,9 +28,10 @@ def _core() -> Any:
     return openvino.Core()
 
 
-@cache
 def best_precision() -> Precision:
     """Without the VNNI instructions, int8 is no faster than float32."""
+    if os.environ.get("CLIPCUT_INT8") == "0":
+        return "float32"
     with suppress(OSError):
         return "int8" if "vnni" in Path("/proc/cpuinfo").read_text() else "float32"
     return (
