@@ -44,6 +44,7 @@ def test_a_copy_is_written_once_where_a_mapped_file_cannot_be_moved(lite, tmp_pa
     assert len(list(cache.folder().iterdir())) == 2
     del earlier
     lite.delete("c", ids=[298])
+    lite.flush("c")  # only that makes a new copy
     assert_complete(searcher.search(query), vectors[:298])
     assert len(list(cache.folder().iterdir())) == 1
 

@@ -58,7 +58,7 @@ def test_info_and_drop(database):
 
 def test_doctor_checks_everything(database):
     report = run("doctor").stdout
-    assert all(word in report for word in ("pymilvus", "80 rows", "prompts in float32", "dimension 512"))
+    assert all(word in report for word in ("pymilvus", "80 rows", "prompts on cpu, in float32", "dimension 512"))
 
 
 def test_a_search_never_creates_a_database(tmp_path):
@@ -119,7 +119,7 @@ def test_a_model_that_cannot_be_downloaded_gets_one_line(database, scenes, tmp_p
     with socket.socket() as unused:
         unused.bind(("127.0.0.1", 0))  # and never listens
         hub = {"HF_HUB_CACHE": str(tmp_path / "hub"), "HF_ENDPOINT": f"http://127.0.0.1:{unused.getsockname()[1]}"}
-        offline = os.environ | hub | {"NO_PROXY": "127.0.0.1"}
+        offline = os.environ | hub | {"HF_ASSETS_CACHE": str(tmp_path / "exports"), "NO_PROXY": "127.0.0.1"}
         assert "which cannot be downloaded" in error_of("search", "a prompt that is not cached", env=offline)
         message = error_of("ingest", scenes, "--collection", "new", env=offline)
     assert "must be downloaded once, and the Hugging Face hub cannot be reached" in message

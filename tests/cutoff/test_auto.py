@@ -142,7 +142,7 @@ def test_a_texts_vector_is_never_sure_without_its_model(drawn):
     (vector,) = encoder_for(parse_model(FAST_MODEL)).prompt("snow")
     result = Searcher.from_vectors(drawn[0]).search(vector)
     assert (result.status, result.estimates.precision) == ("unsure", None)
-    assert "name the model" in result.cutoff.reason
+    assert "Give model= or encoder=" in result.cutoff.reason
 
 
 def test_estimates_are_ranges_and_only_for_the_hits_that_they_describe(drawn):

@@ -1,5 +1,6 @@
 """On a local cluster on loopback, with usage statistics off."""
 
+import secrets
 import subprocess
 import sys
 import tempfile
@@ -23,6 +24,8 @@ ON_LOOPBACK = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTE
 def cluster(server_uri, monkeypatch):
     for name, value in ON_LOOPBACK.items():
         monkeypatch.setenv(name, value)
+    monkeypatch.setenv("RAY_AUTH_MODE", "token")
+    monkeypatch.setenv("RAY_AUTH_TOKEN", secrets.token_hex(32))
     (port,) = free_ports(1)
     options = ["--head", "--block", "--node-ip-address=127.0.0.1", f"--port={port}", "--num-cpus=2"]
     options += ["--disable-usage-stats", "--include-dashboard=false", "--object-store-memory=100000000"]
@@ -31,9 +34,10 @@ def cluster(server_uri, monkeypatch):
         try:
             while head.poll() is None and not list(Path(folder).glob("session_*/sockets/raylet")):
                 time.sleep(0.2)
+            assert head.poll() is None, "Ray did not start"
             yield f"127.0.0.1:{port}", head
         finally:
-            for process in (*head.children(recursive=True), head):
+            for process in (*head.children(recursive=True), head) if head.poll() is None else ():
                 with suppress(psutil.NoSuchProcess):
                     process.kill()
 

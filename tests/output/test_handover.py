@@ -57,7 +57,8 @@ def test_boxes_of_turned_pictures_and_frames(scenes, tmp_path):
         assert (image["width"], image["height"]) == ((480, 320) if "drive" in image["file_name"] else (320, 480))
         assert unquote(task["data"]["image"]) == f"/data/local-files/?d=my set/{image['file_name']}"
         assert (folder / image["file_name"]).exists()
-        assert interface.validate_task(task) and interface.validate_prediction(task["predictions"][0])
+        assert interface.validate_task({"data": task["data"]})  # the SDK raises on any task with predictions
+        assert interface.validate_prediction(task["predictions"][0])
         shares = task["predictions"][0]["result"][0]["value"]
         sides = [image["width"], image["height"]] * 2
         expected = [shares[name] * side / 100 for name, side in zip(("x", "y", "width", "height"), sides, strict=True)]

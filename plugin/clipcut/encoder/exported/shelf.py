@@ -89,7 +89,6 @@ def _made(prefix: str, name: ModelName, tower: Tower) -> Path:
             return found
         from clipcut.encoder.exported import exporting
 
-        logger.info("Preparing the %s side of %s for this CPU. That is done once.", prefix.partition("-")[0], name)
         scratch = shelf() / f"{SCRATCH_PREFIX}{prefix}"
         shutil.rmtree(scratch, ignore_errors=True)  # left by a process that was killed
         scratch.mkdir()
@@ -104,6 +103,7 @@ def _made(prefix: str, name: ModelName, tower: Tower) -> Path:
             scratch.rename(folder)
         finally:
             shutil.rmtree(scratch, ignore_errors=True)
+    logger.info("Prepared the %s side of %s for this CPU. That is done once.", prefix.partition("-")[0], name)
     for unused in sorted(shelf().glob("[!.]*"), key=os.path.getmtime)[:-_KEPT_TOWERS]:
         shutil.rmtree(unused, ignore_errors=True)
     return folder

@@ -33,6 +33,7 @@ class Form(Generic[_Opened]):
 @dataclass(frozen=True)
 class _Held(Generic[_Opened]):
     flushed: pa.Table
+    flushed_version: str
     logged: list[pa.Table]
     inserts: int
     log_sizes: dict[str, int]
@@ -50,9 +51,10 @@ class Mirror(Generic[_Opened]):
     def current(self, files: LiteFiles, form_of: Callable[[Moment], Form[_Opened]]) -> _Opened:
         with self._lock:
             form = form_of(moment := files.moment())
+            if self._held and self._held.flushed_version != moment.flushed_version:
+                self._held = None  # so that the older copy can be removed
 
             def tables() -> Iterator[pa.Table]:
-                self._held = None  # so that the older copy can be removed
                 return form.convert(moment.flushed([form.vector_field], form.block_rows))
 
             flushed = self._copy.current(form.entry, moment.flushed_version, tables, lambda table: table)
@@ -62,7 +64,8 @@ class Mirror(Generic[_Opened]):
                 logged = [*(held.logged if held else ()), *_converted(moment, form, held.inserts if held else 0)]
                 live = np.r_[moment.is_untouched_by_log(flushed), moment.is_live_in_log]
                 opened = form.open(pa.concat_tables([flushed, *logged]), live)
-                held = self._held = _Held(flushed, logged, len(moment.logged_inserts), log_sizes, opened)
+                inserts = len(moment.logged_inserts)
+                held = self._held = _Held(flushed, moment.flushed_version, logged, inserts, log_sizes, opened)
             return held.opened
 
 
