@@ -58,12 +58,12 @@ def fit_group(vectors: Floats, directions: Floats, words: Vocabulary, allowed: B
     floors = np.where(are_found | (along.mean(axis=0) > chance), 0, np.inf)
     if len(vectors) < _FEWEST_ROWS:
         return _without_none(directions, np.zeros(members), directions, floors)
-    links = Neighbours.of(WeightedSample(vectors, np.ones(len(vectors)))).links
+    neighbours = Neighbours.of(WeightedSample(vectors, np.ones(len(vectors))))
     centred = vectors - (centre := vectors.mean(axis=0))
-    leads, clear_lead = _leads(along, links)
+    leads, clear_lead = _leads(along, neighbours)
     is_other = (words.directions @ unit(directions).T).max(axis=1) < _SYNONYM
     word_leads = centred @ words.directions[is_other | (is_other.sum() < 3)].T / clear_lead
-    best_words = _mean_of_best(_spread(word_leads, links))
+    best_words = _mean_of_best(neighbours.spread(word_leads, _TRUST_IN_NEIGHBOURS))
     none_lead = _HALFWAY + _WORD_SHARE * (best_words - best_words.mean())
 
     points = principal_components(centred, _COMPONENTS)
@@ -92,12 +92,12 @@ def _are_strangers(rows: Bools, along: Floats, usual: Floats, leads: Floats, wor
     return bool(_mean_of_best(word_leads[rows].mean(axis=0)) > leads[rows].max(axis=1).mean() - _WORDS_MAY_LAG)
 
 
-def _leads(along: Floats, links: Floats) -> tuple[Floats, float]:
+def _leads(along: Floats, neighbours: Neighbours) -> tuple[Floats, float]:
     """How well each member fits each row, where its best rows have about 1.5. Also a clear member's lead in `along`.
 
     One prompt may score higher than another on everything, so half of what it scores on others' rows is taken off.
     """
-    spread, baselines = _spread(along, links), np.zeros(along.shape[1])
+    spread, baselines = neighbours.spread(along, _TRUST_IN_NEIGHBOURS), np.zeros(along.shape[1])
     for _ in range(3):
         is_others = (spread - baselines).argmax(axis=1)[:, None] != np.arange(along.shape[1])
         baselines = ((along * is_others).sum(axis=0) / (is_others.sum(axis=0) + 1)).clip(0) / 2
@@ -105,13 +105,6 @@ def _leads(along: Floats, links: Floats) -> tuple[Floats, float]:
     best = np.sort(leads, axis=0)[-max(_BEST_ROWS, len(leads) // 100) :].mean(axis=0).clip(0)
     clear = max(float(np.quantile(leads.max(axis=1), 0.7)), 1e-4)
     return _HALFWAY + (2 * leads - best) / (best + clear), clear
-
-
-def _spread(scores: Floats, links: Floats) -> Floats:
-    spread = scores
-    for _ in range(3):
-        spread = (1 - _TRUST_IN_NEIGHBOURS) * scores + _TRUST_IN_NEIGHBOURS * (links @ spread)
-    return spread
 
 
 def _mean_of_best(scores: Floats) -> Floats:

@@ -87,6 +87,13 @@ def picture_fields(rows: RowReader, positions: Ints, more: Sequence[str] = ()) -
     return place_fields(rows, positions, [*names, *more])
 
 
+def required_picture_fields(rows: RowReader, positions: Ints, more: Sequence[str] = ()) -> list[dict[str, Any]]:
+    """As `picture_fields`, for work that needs every row's picture."""
+    found = picture_fields(rows, positions, more)
+    check_paths([fields.get("path") for fields in found], rows.layout)
+    return found
+
+
 def check_paths(paths: Sequence[object], layout: Layout) -> None:
     if lacking := sum(not isinstance(path, str) or not path for path in paths):
         raise InputError(

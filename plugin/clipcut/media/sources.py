@@ -168,9 +168,8 @@ def _matches(pattern: str) -> list[str]:
 
 
 def _is_media(path: str) -> bool:
-    if path.lower().endswith(".ts") and (
-        is_url(path) or os.path.isfile(path)
-    ):  # TypeScript and Qt's translations end like that too
+    # TypeScript and Qt's translations end in .ts too.
+    if path.lower().endswith(".ts") and (is_url(path) or os.path.isfile(path)):
         with suppress(OSError, PictureError), open_source(path) as file:
             return b"\0" in (start := file.read(1024)) or not start
     return path.lower().endswith(_MEDIA_ENDINGS)

@@ -8,7 +8,7 @@ from typing import Any
 from urllib.parse import quote
 
 from clipcut.errors import InputError
-from clipcut.media.locations import Location, check_paths, picture_fields
+from clipcut.media.locations import Location, required_picture_fields
 from clipcut.output.sets import MANIFEST, free_names, read_manifest
 from clipcut.search.hits import Hit
 from clipcut.search.result import SearchResult
@@ -91,8 +91,7 @@ def _pictures(result: SearchResult, folder: Folder, suggest_boxes: bool) -> Iter
     if suggest_boxes and all(term.boxes is None for term in result.all_terms):
         raise InputError(f"There are no boxes to suggest, since {result.collection!r} was ingested without --regions.")
     sizes = ["width", "height"] if result.layout.schema.model else []
-    hits = result.hits_at(result.positions, picture_fields(result, result.positions, sizes))
-    check_paths([hit.fields.get("path") for hit in hits], result.layout)
+    hits = result.hits_at(result.positions, required_picture_fields(result, result.positions, sizes))
     unknown = [hit for hit in hits if not hit.fields.get("width")]
     with progress.step("Reading the pictures' sizes", len(unknown)):
         read = dict(zip([hit.id for hit in unknown], in_order(_size_of, unknown), strict=True))

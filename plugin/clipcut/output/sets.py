@@ -11,7 +11,7 @@ from typing import Any
 from clipcut.errors import InputError
 from clipcut.labels.certification import Certificate
 from clipcut.media.files import version_of
-from clipcut.media.locations import Location, check_paths, picture_fields, why_gone
+from clipcut.media.locations import Location, required_picture_fields, why_gone
 from clipcut.output.records import to_json
 from clipcut.search.result import SearchResult
 from clipcut.search.saved_cutoff import SavedCutoff
@@ -88,8 +88,7 @@ def export_set(
     """
     root = Path(folder).resolve()
     check_target(root)
-    hits = result.hits_at(result.positions, picture_fields(result, result.positions))
-    check_paths([hit.fields.get("path") for hit in hits], result.layout)
+    hits = result.hits_at(result.positions, required_picture_fields(result, result.positions))
     locations = [Location.of(hit.fields) for hit in hits]
     check_present([each.path for each in locations])
     clear_unfinished(root)

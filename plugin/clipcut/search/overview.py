@@ -83,7 +83,7 @@ def overview_of(rows: RowReader, total: int, encoders: Encoders, filter: str) ->
     name = rows.layout.schema.name
     if not len(vectors):
         return Overview(name, filter, total, 0, [], [], 0.0, [], [])
-    vocabulary = encoders.vocabulary() if encoders.model or encoders.own else None
+    vocabulary = encoders.vocabulary() if encoders.can_read_text else None
 
     def examples(sampled: Ints) -> list[Example]:
         return list(map(Example, rows.keys[positions[sampled]].tolist(), picture_fields(rows, positions[sampled])))

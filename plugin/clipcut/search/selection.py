@@ -104,10 +104,7 @@ class Selection:
             ours = f"is of {self.scope.model}" if self.scope.model else "records no model; name it with --model"
             raise ModelError(f"The cutoff is for {saved.model or 'an unnamed model'}, but this collection {ours}.")
         weights = self.encoders.model and self.encoders.model.pinned
-        if weights and saved.weights_sha256 not in (
-            None,
-            weights.sha256,
-        ):
+        if weights and saved.weights_sha256 not in (None, weights.sha256):
             raise ModelError(f"The cutoff is for another revision of {saved.model} than this collection's.")
         terms: list[Term] = []
         for term in saved.terms:

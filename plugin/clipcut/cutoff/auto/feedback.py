@@ -6,7 +6,6 @@ from clipcut.cutoff.auto.neighbours import Neighbours
 from clipcut.cutoff.ranking import WeightedSample
 from clipcut.support.arrays import Floats, unit
 
-_SPREADING_ROUNDS = 3
 _KNEE = 0.4  # above this share of the best scores, where the cut is likely to fall, differences count three times
 _RIDGE = 0.001
 
@@ -14,9 +13,7 @@ _RIDGE = 0.001
 def towards_group(sample: WeightedSample, vector: Floats, trust_in_neighbours: float) -> Floats:
     """The unit vector whose scores come closest to `vector`'s own, after those have spread among neighbours."""
     own = (sample.vectors @ vector - sample.mean @ vector) / sample.deviation(vector)
-    scores, links = own, Neighbours.of(sample).links
-    for _ in range(_SPREADING_ROUNDS):
-        scores = (1 - trust_in_neighbours) * own + trust_in_neighbours * (links @ scores)
+    scores = Neighbours.of(sample).spread(own, trust_in_neighbours)
     wanted = scores + np.logaddexp(0, 2 * (scores - _KNEE * np.sort(scores)[-8:].mean()))
     # Ridge regression, in the form that solves for one weight a row.
     products = sample.products_about(centre := sample.vectors.mean(axis=0))

@@ -9,6 +9,7 @@ from clipcut.cutoff.ranking import WeightedSample
 from clipcut.support.arrays import Floats
 
 _NEIGHBOURS = 8
+_SPREADING_ROUNDS = 3
 
 
 @dataclass(frozen=True)
@@ -31,3 +32,10 @@ class Neighbours:
         links = np.sqrt(links) + 1e-9
         links /= links.sum(axis=1, keepdims=True)
         return cls(links, (links * cosines).sum(axis=1))
+
+    def spread(self, own: Floats, trust_in_neighbours: float) -> Floats:
+        """The rows' `own` scores, each drawn towards those of its neighbours."""
+        scores = own
+        for _ in range(_SPREADING_ROUNDS):
+            scores = (1 - trust_in_neighbours) * own + trust_in_neighbours * (self.links @ scores)
+        return scores

@@ -34,9 +34,8 @@ def best_precision() -> Precision:
         return "float32"
     with suppress(OSError):
         return "int8" if "vnni" in Path("/proc/cpuinfo").read_text() else "float32"
-    return (
-        "int8" if "BF16" in _core().get_property("CPU", "OPTIMIZATION_CAPABILITIES") else "float32"
-    )  # it implies VNNI
+    has_vnni = "BF16" in _core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")  # bfloat16 implies it
+    return "int8" if has_vnni else "float32"
 
 
 def compiled(model: Any, streams: int, threads: int) -> Any:

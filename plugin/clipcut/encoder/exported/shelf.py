@@ -103,7 +103,7 @@ def _made(prefix: str, name: ModelName, tower: Tower) -> Path:
             scratch.rename(folder)
         finally:
             shutil.rmtree(scratch, ignore_errors=True)
-    logger.info("Prepared the %s side of %s for this CPU. That is done once.", prefix.partition("-")[0], name)
+    logger.info("Prepared the %s side of %s for this CPU. That is done once.", tower, name)
     for unused in sorted(shelf().glob("[!.]*"), key=os.path.getmtime)[:-_KEPT_TOWERS]:
         shutil.rmtree(unused, ignore_errors=True)
     return folder

@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from clipcut.errors import InputError, PictureError
-from clipcut.media.locations import Location, check_paths, picture_fields
+from clipcut.media.locations import Location, required_picture_fields
 from clipcut.media.sources import list_sources
 from clipcut.output.formats import summary
 from clipcut.output.sets import MANIFEST, read_manifest
@@ -68,8 +68,7 @@ def originals_of(images: Images, group_by: str | None) -> tuple[list[Original], 
 
 
 def originals_at(result: SearchResult, positions: Ints, group_by: str | None) -> list[Original]:
-    rows = picture_fields(result, positions, [group_by] if group_by and group_by != "folder" else [])
-    check_paths([fields.get("path") for fields in rows], result.layout)
+    rows = required_picture_fields(result, positions, [group_by] if group_by and group_by != "folder" else [])
     return [_original(Location.of(fields), fields, group_by) for fields in rows]
 
 

@@ -38,6 +38,10 @@ class Encoders:
         return self.model.identity if self.model else self.name
 
     @property
+    def can_read_text(self) -> bool:
+        return bool(self.model or self.own)
+
+    @property
     def rows_are_text(self) -> bool:
         return self.own is not None and self.own.content == "text"
 
@@ -64,7 +68,7 @@ class Encoders:
             self.for_images().warm_up_text()
         if images:
             self.for_images().warm_up_images()
-        return self.vocabulary().words[0] if self.model or self.own else np.ones(self.layout.dimension)
+        return self.vocabulary().words[0] if self.can_read_text else np.ones(self.layout.dimension)
 
     def checked(self, vectors: Floats) -> Floats:
         self._check_dimension(vectors.shape[-1])

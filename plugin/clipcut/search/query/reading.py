@@ -86,7 +86,7 @@ def _for_vector(vector: Floats, encoders: Encoders) -> Method:
 def _vocabulary_if_known(encoders: Encoders) -> Vocabulary | None:
     """A vector can be searched for without a model, so one that does not load is no reason to fail."""
     try:
-        return encoders.vocabulary() if encoders.model or encoders.own else None
+        return encoders.vocabulary() if encoders.can_read_text else None
     except ModelError as error:
         logger.warning("The vector is searched for as if its model were unknown. %s", error)
         return None
