@@ -101,10 +101,13 @@ class Writer:
 
     def put(self, rows: Sequence[Mapping[str, Any]]) -> None:
         """Store rows, each replacing any row with its key."""
+        from clipcut.store.server import wire
+
         # Lite's insert replaces, while its upsert would keep the old row's dynamic fields.
-        write = self._client.insert if self._is_lite else self._client.upsert
-        with milvus_errors(f"store rows in {self.name!r}"):
-            write(self.name, list(rows), timeout=REQUEST_TIMEOUT)
+        method = "Insert" if self._is_lite else "Upsert"
+        if rows:
+            with milvus_errors(f"store rows in {self.name!r}"):
+                wire.write(self._client, method, self.name, self._FIELDS, rows, REQUEST_TIMEOUT)
 
     def vectors(self, keys: Sequence[int]) -> dict[int, Floats]:
         """As stored, for those of the keys that exist."""

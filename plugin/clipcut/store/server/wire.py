@@ -1,17 +1,21 @@
-"""Reads by column. MilvusClient makes Python objects for each value, which takes 80% of a scan.
+"""Reads and writes by column. MilvusClient handles each value in Python, which takes most of a scan or an import.
 
 The requests, the channel and the retries are still pymilvus's, through names that it does not document.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
+from google.protobuf.wrappers_pb2 import BytesValue
+from pymilvus import DataType
+from pymilvus.client.entity_helper import convert_to_json
 from pymilvus.client.field_data_extractors import row_validity
 from pymilvus.client.prepare import Prepare
-from pymilvus.client.ts_utils import construct_guarantee_ts
+from pymilvus.client.ts_utils import construct_guarantee_ts, update_collection_ts
 from pymilvus.client.utils import check_status
 from pymilvus.decorators import retry_on_rpc_failure
+from pymilvus.grpc_gen import milvus_pb2
 
 from clipcut.store.connection import Client
 from clipcut.store.layout import Layout
@@ -43,6 +47,30 @@ def query(client: Client, layout: Layout, timeout: float, **request: Any) -> tup
     vectors = np.full((len(keys), layout.dimension), np.nan, dtype=np.float32)
     vectors[present if len(stored) < len(keys) else slice(None)] = stored
     return keys, vectors
+
+
+def write(
+    client: Client, method: str, name: str, types: Mapping[str, str], rows: Sequence[Mapping[str, Any]], timeout: float
+) -> None:
+    """`method` is Insert or Upsert. `types` has those of the declared fields, and any other field is dynamic."""
+    message = getattr(milvus_pb2, f"{method}Request")(collection_name=name, num_rows=len(rows))
+    for field, kind in types.items():
+        column, values = message.fields_data.add(field_name=field, type=DataType[kind]), [row[field] for row in rows]
+        if kind == "FLOAT_VECTOR":
+            column.vectors.dim = len(values[0])
+            column.vectors.float_vector.MergeFromString(_packed(np.array(values, "<f4").tobytes()))
+        else:
+            (column.scalars.long_data if kind == "INT64" else column.scalars.string_data).data.extend(values)
+    dynamic = message.fields_data.add(field_name="$meta", type=DataType.JSON, is_dynamic=True).scalars.json_data
+    dynamic.data.extend(convert_to_json({key: row[key] for key in row if key not in types}) for row in rows)
+    answer = _send(client, method, message, timeout=timeout)
+    # As pymilvus does, so that the client's own reads with Session consistency see these rows.
+    update_collection_ts(name, answer.timestamp, client._get_connection().server_address, client._config.db_name)
+
+
+def _packed(floats: bytes) -> bytes:
+    """A FloatArray as it is sent. Packed floats in field 1 are encoded exactly as bytes in field 1 are."""
+    return BytesValue(value=floats).SerializeToString()
 
 
 def _keys(integers: Any, strings: Any, layout: Layout) -> Keys:
