@@ -8,6 +8,7 @@ import pytest
 from clipcut import ClipcutError, SavedCutoff, Searcher
 from clipcut.cutoff import duplicates
 from clipcut.defaults import FAST_MODEL
+from clipcut.support.arrays import unit
 from helpers import (
     clustered,
     cosine_distances,
@@ -62,13 +63,16 @@ def test_thinning_comes_after_the_cut_and_is_listed(lite):
         searcher.search(query, max_per={"drive": 5})
 
 
-def test_duplicates_are_found_among_very_many_hits(monkeypatch):
-    monkeypatch.setattr(duplicates, "ALL_PAIRS_ROWS", 2000)
+@pytest.mark.parametrize("distance", [0.01, 0.03, 0.3])
+def test_no_pair_of_duplicates_survives_among_many_hits(distance):
     random = np.random.default_rng(0)
-    vectors = np.tile(random.normal(size=(4000, 64)), (3, 1)) + random.normal(size=(12_000, 64)) * 0.05
-    kept = duplicates.distinct((vectors / np.linalg.norm(vectors, axis=1, keepdims=True)).astype(np.float32), 0.03)
-    assert kept[:4000].all()
-    assert kept[4000:].sum() < 10
+    scenes = random.normal(size=(2000, 256)) / np.arange(1, 257) ** 0.5
+    vectors = unit(np.tile(unit(scenes), (3, 1)) + random.normal(size=(6000, 256)) * random.uniform(0, 0.02, (6000, 1)))
+    are_near, expected = vectors @ vectors.T >= 1 - distance, np.zeros(len(vectors), bool)
+    for row in range(len(vectors)):
+        expected[row] = not (are_near[row] & expected).any()
+    assert 1500 < expected.sum() < 5800
+    np.testing.assert_array_equal(duplicates.distinct(vectors, distance), expected)
 
 
 def test_a_saved_cutoff_is_frozen_and_tied_to_its_model(searcher, tmp_path):

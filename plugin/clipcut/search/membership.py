@@ -105,8 +105,8 @@ def _thin(positions: Ints, thinning: Thinning, rows: RowReader) -> tuple[Ints, I
     """The rows that stay, the duplicates, and those over a cap."""
     duplicates = capped = positions[:0]
     if thinning.dedupe is not None:
-        with progress.step("Dropping near-duplicates"):
-            kept = distinct(read_vectors(rows, positions, "Dropping duplicates"), thinning.dedupe)
+        with progress.step("Dropping near-duplicates", len(positions)) as advance:
+            kept = distinct(read_vectors(rows, positions, "Dropping duplicates"), thinning.dedupe, advance)
         positions, duplicates = positions[kept], positions[~kept]
     if thinning.max_per:
         kept = _within_caps(positions, thinning.max_per, rows)
