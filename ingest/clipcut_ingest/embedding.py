@@ -16,12 +16,14 @@ from clipcut.encoder.names import HubFile
 from clipcut.errors import PictureError
 from clipcut.media import archives
 from clipcut.media.files import digest_of, open_source
+from clipcut.media.locations import Location
 from clipcut.media.pictures import Picture, open_picture
 from clipcut.store.layout import DIGEST_FIELD
 from clipcut.store.region_rows import REGIONS_A_PICTURE, region_row
 from clipcut.support.arrays import Floats, Pixels, unit
 from clipcut.support.paths import is_url
 from clipcut.support.threads import in_order
+from clipcut_ingest.bit_depths import UsualDepths
 from clipcut_ingest.changes import Job
 from clipcut_ingest.rows import Row, new_row, part_of
 from clipcut_ingest.stills import look_alike
@@ -67,9 +69,15 @@ class Embedder:
     """The model is loaded for the first picture that decodes, so a rerun that meets only broken files is quick."""
 
     def __init__(
-        self, encoder: Encoder, side: int | None, bit_depth: int | None, with_regions: bool, reuses_stills: bool
+        self,
+        encoder: Encoder,
+        side: int | None,
+        bit_depth: int | None,
+        usual_depths: UsualDepths,
+        with_regions: bool,
+        reuses_stills: bool,
     ) -> None:
-        self._reuses_stills = reuses_stills
+        self._reuses_stills, self._usual_depths = reuses_stills, usual_depths
         self._downloads = ThreadPoolExecutor(_DOWNLOADS_AT_ONCE, thread_name_prefix="clipcut-download")
         self._encoder, self._side, self._bit_depth, self._with_regions = encoder, side, bit_depth, with_regions
         self._regions: RegionEncoder | None = None
@@ -170,7 +178,10 @@ class Embedder:
                 self._load()
             row[DIGEST_FIELD] = digest_of(file)
             bit_depth = self._bit_depth or job.bit_depths.get(row[DIGEST_FIELD])
-            return open_picture(file, self._side, bit_depth, row.get("member", job.file.path))
+            picture = open_picture(file, self._side, bit_depth, row.get("member", job.file.path))
+        if picture.may_be_darker and (usual := self._usual_depths.of(picture, job.file)) > (picture.bit_depth or 0):
+            return Location(job.file.path, row.get("member"), bit_depth=usual).picture(self._side)
+        return picture
 
     def _prepare(self, item: Item) -> None:
         assert item.decode and item.row

@@ -1,4 +1,4 @@
-"""`ingest_images`: list, compare, embed, store, prune."""
+"""`ingest_images`: list, compare, embed, store, prune, tag."""
 
 import math
 import os
@@ -18,6 +18,7 @@ from clipcut_ingest.moves import follow_move, follow_spellings
 from clipcut_ingest.on_ray import Destination, store_on_ray
 from clipcut_ingest.pruning import Confirm, Pruning, check_prunable
 from clipcut_ingest.storing import Settings, store_files
+from clipcut_ingest.tag_fields import tag_new_rows
 from clipcut_ingest.target import Target
 from clipcut_ingest.vector_files import VectorFile
 
@@ -43,6 +44,8 @@ class IngestReport:
     """Rows that followed their files from `moved_from`."""
     spared: Mapping[str, int] = field(default_factory=dict)
     """The folders whose stored files are all gone, and whose rows were not pruned, with their numbers of rows."""
+    tagged: int = 0
+    """Rows that got the tags which `write_tags` stored earlier."""
 
 
 def ingest_images(
@@ -125,8 +128,9 @@ def ingest_images(
         if files and not done.has_rows and not done.unchanged_files:
             raise _nothing_stored(listing)
         pruned, spared = (pruning.run(), pruning.spared) if pruning else (0, {})
+        tagged = tag_new_rows(target, shard) if target.tags else 0
     counts = done.rows, done.unchanged_files, done.updated_rows, pruned
-    return IngestReport(*counts, listing.skipped, listing.ignored, extra.unmatched, moved, spared)
+    return IngestReport(*counts, listing.skipped, listing.ignored, extra.unmatched, moved, spared, tagged)
 
 
 def _check_options(fps: float | None, bit_depth: int | None, shard: tuple[int, int]) -> None:

@@ -12,6 +12,7 @@ from clipcut.store.expressions import field_in
 from clipcut.store.layout import DIGEST_FIELD
 from clipcut.support import progress
 from clipcut.support.placement import placement
+from clipcut_ingest.bit_depths import UsualDepths
 from clipcut_ingest.changes import Comparison, Decoding, Job, compare
 from clipcut_ingest.embedding import Embedder
 from clipcut_ingest.metadata import Metadata
@@ -64,7 +65,9 @@ def store_files(files: Sequence[File], target: Target, settings: Settings) -> St
     extra, vector_files, with_regions = settings.metadata, settings.vector_files, settings.regions or target.has_regions
     decoding = Decoding(settings.fps, settings.bit_depth, target.lacks_regions if with_regions else None)
     encoder = encoder_for(target.model, placement(settings.device, settings.shard))
-    embedder = Embedder(encoder, target.picture_side, settings.bit_depth, with_regions, settings.reuse_stills)
+    embedder = Embedder(
+        encoder, target.picture_side, settings.bit_depth, UsualDepths(files), with_regions, settings.reuse_stills
+    )
     recorder, unchanged, updated = Recorder(target, extra, embedder, skipped := dict[str, str]()), 0, 0
 
     def units(file: File) -> int:

@@ -1,7 +1,7 @@
 """Stores tags as fields of their rows."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from typing import Any, Protocol
 
@@ -51,17 +51,42 @@ def write_tags(tags: Tagged, client: "Client | str | os.PathLike[str]", *, token
         fields = _free_fields(list(tags.values), target, target.schema)
         meanings = {field: tags.members.get(name, name) for name, field in fields.items()}
         target.writer.record_tags(target.schema.tags | meanings)  # first, so that an interrupted write can be repeated
-        positions = {key: position for position, key in enumerate(tags.ids)}
-
-        def tagged(row: Row) -> Row:
-            advance(1)
-            if (at := positions.get(row["id"])) is None:
-                return row
-            return row | {fields[name]: "" if each[at] is None else each[at] for name, each in tags.values.items()}
-
-        with progress.step("Writing the tags") as advance:
-            target.rewrite("", tagged)
+        _write(tags, fields, target, "", lambda row, values: row | values)
     return fields
+
+
+def tag_new_rows(target: Target, shard: tuple[int, int]) -> int:
+    """Give the stored tags to the rows that lack them, so that a filter on a tag misses none. Returns how many."""
+    from clipcut.searcher import Searcher
+
+    def is_own(row: Row) -> bool:  # another shard may be writing its rows just now
+        return bool(row["file_id"] % shard[1] == shard[0])
+
+    target.reopen()
+    lacking = " or ".join(f"not (exists $meta[{literal(field)}])" for field in target.tags)
+    if not any(map(is_own, target.known(lacking, ["file_id"]))):
+        return 0
+    groups = {field: members for field, members in target.tags.items() if not isinstance(members, str)}
+    fields = {field if field in groups else meaning: field for field, meaning in target.tags.items()}
+    with Searcher(target.client, target.writer.name) as searcher:
+        tags = searcher.tag(groups=groups, tags=[name for name in fields if name not in groups])
+        return _write(tags, fields, target, lacking, lambda row, values: values | row if is_own(row) else row)
+
+
+def _write(
+    tags: Tagged, fields: Mapping[str, str], target: Target, filter: str, merge: Callable[[Row, Row], Row]
+) -> int:
+    """`merge` makes the row to store from a row and its tags' fields."""
+    positions = {key: position for position, key in enumerate(tags.ids)}
+
+    def tagged(row: Row) -> Row:
+        advance(1)
+        if (at := positions.get(row["id"])) is None:
+            return row
+        return merge(row, {fields[name]: "" if each[at] is None else each[at] for name, each in tags.values.items()})
+
+    with progress.step("Writing the tags") as advance:
+        return target.rewrite(filter, tagged)
 
 
 def _free_fields(names: Sequence[str], target: Target, schema: Schema) -> dict[str, str]:

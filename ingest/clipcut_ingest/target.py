@@ -64,9 +64,13 @@ class Target:
 
     @cached_property
     def writer(self) -> Writer:
+        return Writer(self.client, self._name)
+
+    @property
+    def client(self) -> Client:
         if isinstance(self._client, str | os.PathLike):
             self._client = self._exits.enter_context(connected(os.fspath(self._client), self._token, create=True))
-        return Writer(self._client, self._name)
+        return self._client
 
     @property
     def picture_side(self) -> int | None:

@@ -331,6 +331,17 @@ def test_another_schema_is_never_written_to(client, name, photos):
         ingest_quickly(client, name, photos)
 
 
+@pytest.mark.parametrize("is_archive", [False, True])
+def test_a_dark_frame_gets_the_bit_depth_of_the_frames_beside_it(lite, tmp_path, is_archive):
+    (folder := tmp_path / "drive").mkdir()
+    grey = np.asarray(draw_scene("sunny day", 0).convert("L")).astype(float)
+    for name, highest in {"dark": 700, "day1": 4095, "day2": 3900, "day3": 3000, "ten": 1023}.items():
+        Image.fromarray((grey * highest / grey.max()).astype(np.uint16)).save(folder / f"{name}.png")
+    ingest_quickly(lite, "frames", shutil.make_archive(folder, "zip", folder) if is_archive else folder)
+    depths = {os.path.basename(row.get("member", row["path"])): row["bit_depth"] for row in rows_of(lite, "frames")}
+    assert depths == {"dark.png": 12, "day1.png": 12, "day2.png": 12, "day3.png": 12, "ten.png": 10}
+
+
 def test_the_bit_depth_can_be_corrected(lite, tmp_path):
     Image.fromarray(np.asarray(draw_scene("night", 0).convert("L")).astype(np.uint16) * 3).save(tmp_path / "dark.png")
     for asked, stored, used in ((None, 1, 10), (12, 1, 12), (None, 0, 12)):

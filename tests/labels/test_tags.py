@@ -98,13 +98,19 @@ def test_a_tag_never_replaces_metadata_and_never_outlives_its_picture(client, na
 
     os.utime(photos / "fog0.jpg", (0, 0))
     shutil.copy(photos / "snow0.jpg", photos / "fog1.jpg")
-    ingest_quickly(client, name, photos)
-    assert [(row.get("weather"), row["camera"]) for row in stored_rows(searcher)[:2]] == [
+    assert ingest_quickly(client, name, photos).tagged == 1
+    assert [(row["weather"], row["camera"]) for row in stored_rows(searcher)[:2]] == [
         ("fog", "front"),
-        (None, "front"),
+        ("snow", "front"),
     ]
     assert len(searcher.search(filter='weather == "fog"').ids) == 3
-    assert "1 rows have not been tagged" in caplog.text
+    assert "not been tagged" not in caplog.text
+
+    clipcut.write_tags(searcher.tag(tags="Deep snow", filter='weather == "snow"'), client)
+    searcher.search(filter="deep_snow == false")
+    assert "3 rows have not been tagged" in caplog.text
+    assert [ingest_quickly(client, name, photos).tagged for _ in range(2)] == [3, 0]
+    clipcut.ingest_images(client, name, photos, constants={"deep_snow": "mine"})
     ingest_quickly(client, name, photos, constants={"weather": "mine"})
     assert read_schema(client, name).tags == {}
 

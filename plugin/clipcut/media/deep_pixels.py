@@ -11,6 +11,7 @@ from PIL.TiffImagePlugin import BITSPERSAMPLE, TiffImageFile
 
 _MAX_SAMPLE_VALUE = 281  # the TIFF tag
 _USUAL_DEPTHS = (10, 12, 14, 16)
+_NEARLY_FULL = 0.95
 _EIGHT_BIT_OVERSHOOT = 320  # sharpening and resizing leave some values past 255
 
 
@@ -55,6 +56,13 @@ def to_eight_bits(samples: DeepPixels, bit_depth: int | None) -> tuple[Image.Ima
     has_alpha = values.ndim == 3 and values.shape[2] == 4
     eight = np.dstack([table[colour], (values[..., 3] >> 8).astype(np.uint8)]) if has_alpha else table[colour]
     return Image.fromarray(eight), bits
+
+
+def may_be_darker(samples: DeepPixels, bits: int | None) -> bool:
+    """Whether the range of `bits` is a guess from the brightest value, which does not even come close to filling it."""
+    values = samples.values
+    is_guess = values.dtype.itemsize == 2 and not samples.declared_bits and bits in _USUAL_DEPTHS[:-1]
+    return bool(is_guess and bits and (values[..., :3] if values.ndim == 3 else values).max() < _NEARLY_FULL * 2**bits)
 
 
 def _bits_in_use(values: NDArray[Any], declared: int | None) -> int:

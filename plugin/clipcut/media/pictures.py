@@ -16,7 +16,7 @@ from PIL import ExifTags, Image, UnidentifiedImageError
 
 from clipcut.errors import PictureError
 from clipcut.media.colours import declared_code_points, from_code_points, from_profile
-from clipcut.media.deep_pixels import deep_samples, to_eight_bits
+from clipcut.media.deep_pixels import deep_samples, may_be_darker, to_eight_bits
 from clipcut.media.files import unreadable
 from clipcut.media.kinds import RAW_ENDINGS
 
@@ -41,6 +41,8 @@ class Picture:
     taken_at: str | None = None
     bit_depth: int | None = None
     """How many bits were taken as the range, where the file has more than eight."""
+    may_be_darker: bool = False
+    """Whether that was a guess, and a larger range would suit the file as well."""
 
 
 def open_picture(file: BinaryIO, side: int | None = None, bit_depth: int | None = None, name: str = "") -> Picture:
@@ -138,7 +140,8 @@ def _decode(
         if side and (factor := min(seen.size) // (_OVERSAMPLING * side)) > 1:
             seen = seen.reduce(factor)
         seen = _upright(_in_srgb(seen, profile, code_points), orientation)
-    return Picture(seen, *((longer, shorter) if seen.width > seen.height else (shorter, longer)), taken_at, bits)
+    size = (longer, shorter) if seen.width > seen.height else (shorter, longer)
+    return Picture(seen, *size, taken_at, bits, samples is not None and not bit_depth and may_be_darker(samples, bits))
 
 
 def _on_white(image: Image.Image) -> Image.Image:

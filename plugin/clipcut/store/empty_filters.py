@@ -37,7 +37,7 @@ def warn_of_untagged_rows(store: Store, schema: Schema, filter: str) -> None:
     for name in set(names_in(filter) if schema.tags else ()) & set(schema.tags):
         if untagged := len(store.select(f"not (exists $meta[{literal(name)}])").keys):
             logger.warning(
-                "%s rows have not been tagged with %r, so this filter misses them. Run `clipcut tag --write` again.",
+                "%s rows have not been tagged with %r, so this filter misses them. An ingest tags them as it ends.",
                 f"{untagged:,}",
                 name,
             )
