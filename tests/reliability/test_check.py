@@ -1,6 +1,8 @@
 import json
+import re
 import shutil
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import planted
@@ -37,7 +39,7 @@ def test_a_planted_fault_is_placed_in_its_subtask(images, tmp_path, component, s
     truth = planted.write_coco(tmp_path / "truth.json", COUNT) if kind == "cp" else None
     outcome = check(required("segmentation", kind), images, component, annotations=truth, settings=QUICK)
     assert (outcome.verdict, outcome.failing) == ("violated", [subtask])
-    assert f"{subtask} for person under brightness" in outcome.summary()
+    assert f"({subtask}) for person under brightness" in outcome.summary()
     assert [part.verdict for part in outcome.parts[-2:]] == ["violated"] * 2
     assert all(example.change > 0.3 for example in outcome.worst)
     assert outcome.worst
@@ -76,6 +78,32 @@ def test_an_epsilon_that_reaches_the_threshold_is_vacuous(images):
     assert ({part.verdict for part in outcome.parts}, outcome.verdict) == ({"vacuous"}, "inconclusive")
 
 
+def test_a_baseline_that_is_degraded_itself_satisfies_nothing(images):
+    requirements = generate("detection", "noise", "person", thresholds=0.99)[:1]
+
+    def half_fails(image):
+        return planted.shifts_boxes(image) if image.width % 2 else planted.steady(image)
+
+    outcome = check(requirements, images, half_fails, settings=QUICK)
+    assert outcome.epsilons["noise"] > 0.3
+    (part,) = outcome.parts
+    assert (part.verdict, part.degraded["recall"], "the mildest is already strong" in part.reason) == (
+        "inconclusive",
+        0.5,
+        True,
+    )
+    assert check(requirements, images, planted.steady, settings=QUICK).verdict == "satisfied"
+
+
+def test_frames_that_are_files_count_as_one_source(tmp_path):
+    for number in range(40):
+        drive = planted.texture(120 + number // 20)
+        Image.fromarray(drive[:, number % 20 :][:, :160]).save(tmp_path / f"frame{number}.png")
+    outcome = check(required(), tmp_path, planted.steady, settings=QUICK)
+    assert (outcome.verdict, outcome.images, outcome.sources) == ("inconclusive", 40, 2)
+    assert check(required(), tmp_path, planted.steady, settings=replace(QUICK, group_by="path")).verdict == "satisfied"
+
+
 def test_images_that_take_no_part_are_listed(images, tmp_path):
     folder = shutil.copytree(images, tmp_path / "images")
     (folder / "broken.jpg").write_text("no picture")
@@ -89,7 +117,7 @@ def test_images_that_take_no_part_are_listed(images, tmp_path):
 
 def test_a_mistyped_class_is_never_satisfied(images, tmp_path):
     outcome = check(generate("classification", "brightness", "cra", borrow="car"), images, planted.classifies)
-    assert "has no cra" in outcome.parts[0].reason
+    assert "finds no cra" in outcome.parts[0].reason
     truth = planted.write_voc(tmp_path / "voc", COUNT)
     options = {"annotations": truth, "settings": QUICK}
     with pytest.raises(InputError, match="never says 'person'"):
@@ -102,6 +130,10 @@ def test_accuracy_is_not_satisfied_on_a_handful_of_positives(tmp_path):
     folder, requirements = planted.write_textures(tmp_path, 30), generate("classification", "brightness", "car")
     few, many = (check(requirements, folder, lambda i, n=n: "bus" if i.width % n else "car") for n in (6, 2))
     assert (few.verdict, many.verdict) == ("inconclusive", "satisfied")
+    reliability.save_report(many, tmp_path / "report.html")
+    shown = (tmp_path / "report.html").read_text().partition("<article>")[2].partition("<img")[0]
+    assert "agreement for car under brightness" in shown
+    assert re.findall(r"\b(?:pp|epsilon|accuracy)\b", shown, re.IGNORECASE) == []
 
 
 def test_correctness_of_a_classifier_from_a_table_of_labels(tmp_path):
@@ -220,12 +252,12 @@ def test_the_command_has_an_exit_code_for_each_verdict_and_follows_edits(images,
         "import helper\ndef detect(image):\n    print('noise')\n    return helper.steady(image)\n"
     )
     command = [*COMMAND, "--images", images, "--component", "model:detect", "--copies", "2"]
-    assert "Satisfied, with a margin of 0.05" in run(*command).stdout
+    assert "Satisfied, on 16 images, where a score may drop by 0.05" in run(*command).stdout
     done = run(*command, "--sample", "5", "--format", "json", code=4)
     assert (json.loads(done.stdout)["verdict"], "Resuming" in done.stderr) == ("inconclusive", False)
     Path("helper.py").write_text(Path("helper.py").read_text() + "steady = shifts_boxes\n")
     done = run(*command, "--rename", "person=<b>", "--class", "<b>", "--report", "report.html", code=3)
-    assert "It fails: L for <b> under brightness." in done.stdout
+    assert "It fails: localisation (L) for <b> under brightness." in done.stdout
     assert "differently" not in done.stderr
     page = Path("report.html").read_text()
     assert (page.count("data:image/jpeg"), page.count("data:image/png")) == (12, 1)

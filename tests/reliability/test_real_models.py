@@ -12,7 +12,7 @@ from clipcut.reliability import Settings, check, check_retrieval, generate, save
 from clipcut.reliability.components.loading import component_for
 from clipcut.reliability.inputs.detections import parse
 from clipcut.reliability.inputs.images import originals_of
-from helpers import ingest_quickly, run, write_video
+from helpers import ingest_quickly, run, stored_rows, write_video
 
 pytestmark = pytest.mark.slow
 
@@ -72,6 +72,21 @@ def test_retrieval_is_judged_frozen_refitted_and_by_its_ranking(database, scenes
     assert outcome.summary() in page
     assert all(f"{part.distance:.3f}" in page for part in outcome.parts)
     assert page.count("data:image/jpeg") == 2 * len(outcome.worst) > 0
+
+
+def test_a_search_on_regions_is_checked_on_regions(scenes, tmp_path):
+    ingest_quickly(str(tmp_path / "r.db"), "frames", [scenes / "sunny day", scenes / "night"], regions=True)
+    searcher, settings = Searcher.open(tmp_path / "r.db"), Settings(resamples=100)
+    result = searcher.search("tree", method="paper", output_fields=["path"])
+    assert result.cutoff.on_regions and result.ids
+    rows = stored_rows(searcher)
+    labels = "".join(f"{row['path']},{'tree' if row['id'] in result.ids else 'other'}\n" for row in rows)
+    (tmp_path / "labels.csv").write_text("path,labels\n" + labels)
+    requirements = generate("classification", "brightness", kind="cp")
+    outcome = check_retrieval(
+        requirements, searcher, "tree", method="paper", annotations=tmp_path / "labels.csv", settings=settings
+    )
+    assert [part.baseline for part in outcome.parts[:2]] == [{"precision": 1, "recall": 1}] * 2
 
 
 def test_the_frames_of_a_video_are_one_group_also_once_exported(tmp_path):

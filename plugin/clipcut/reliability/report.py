@@ -31,7 +31,8 @@ def save_report(outcome: Outcome, path: str | PathLike[str]) -> None:
     with progress.step("Writing the report"):
         sections = [
             {
-                "title": f"{name} ({kind})",
+                "title": name.capitalize(),
+                "is_annotated": kind == "cp",
                 "plot": _plot(list(curves), outcome),
                 "pairs": [_pair(each, outcome) for each in outcome.worst if _section(each) == (name, kind)],
             }
@@ -53,12 +54,12 @@ def _plot(curves: Sequence[Curve], outcome: Outcome) -> str:
         own = [part for part in outcome.parts if part.requirement.describe() == curve.requirement.describe()]
         axes.bar(curve.changes, 0.2 * np.array(curve.copies) / max(curve.copies), 0.09, color=REST_COLOUR)
         for (name, values), colour in zip(curve.values.items(), _LINE_COLOURS, strict=False):
-            axes.plot(curve.changes, values, "o-", color=colour, markersize=3, label=name)
+            axes.plot(curve.changes, values, "o-", color=colour, markersize=3, label=curve.requirement.in_words(name))
             if (baseline := own[0].baseline[name]) is not None:
                 axes.axhline(baseline, color=colour, linewidth=0.8, linestyle=":")
         for part in own:
             axes.axvline(part.requirement.threshold, color=CUT_COLOUR, linestyle="--", linewidth=1)
-        axes.set_title(printable(curve.requirement.describe())[:48], parse_math=False, fontsize=10)
+        axes.set_title(printable(curve.requirement.describe())[:52], parse_math=False, fontsize=9)
         axes.set(xlim=(0, 1), ylim=(0, 1.04), xlabel="visual change")
         axes.spines[["top", "right"]].set_visible(False)
         axes.legend(frameon=False, fontsize=8, loc="center left")

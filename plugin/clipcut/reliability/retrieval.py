@@ -12,6 +12,7 @@ import numpy as np
 from PIL import Image
 
 from clipcut.encoder import Encoder
+from clipcut.encoder.regions import RegionEncoder
 from clipcut.errors import InputError
 from clipcut.reliability.components.component import Component
 from clipcut.reliability.components.predictions import run_component
@@ -28,7 +29,11 @@ from clipcut.reliability.verdicts.metrics import ratio
 from clipcut.reliability.verdicts.outcome import Outcome
 from clipcut.search.membership import Thinning
 from clipcut.search.result import finish
+from clipcut.search.selection import Selection
 from clipcut.searcher import Searcher
+from clipcut.store.local.regions import LocalRegions
+from clipcut.store.local.store import LocalStore
+from clipcut.store.region_rows import REGIONS_A_PICTURE
 from clipcut.support.arrays import Bools, Floats
 from clipcut.support.threads import cores
 
@@ -66,7 +71,7 @@ def check_retrieval(
         raise InputError("Retrieval borrows the thresholds of classification. Use --task classification.")
     selection, label = searcher.select(filter), label or prompt
     encoder = selection.encoders.for_images()
-    (scan,) = replace(selection, load_regions=lambda: None).scan_each([prompt], method)  # copies are embedded whole
+    (scan,) = selection.scan_each([prompt], method)
     clean = finish(scan, selection.rows, {}, Thinning(), ())
     originals = originals_at(clean, np.flatnonzero(np.isfinite(clean.distances)), settings.group_by)
     if not originals:
@@ -81,9 +86,9 @@ def check_retrieval(
         [Detection(label, box=_WHOLE_IMAGE)] * any(class_key(one.label) == class_key(label) for one in each)
         for each in study.truth(pool) or ()
     ]
-    vectors = _embedded(pool, encoder, settings.fresh)
+    vectors = _embedded(pool, encoder, clean.cutoff.on_regions, settings.fresh)
     query = np.asarray(clean.cutoff.vector, np.float64)
-    found = {copy: [Detection(label, float(vector @ query), _WHOLE_IMAGE)] for copy, vector in vectors.items()}
+    found = {copy: [Detection(label, float((each @ query).max()), _WHOLE_IMAGE)] for copy, each in vectors.items()}
     measurements = Measurements(study, pool, found, truth, [1 - clean.cutoff.threshold])
     refits: dict[Requirement, _Refit] = {}
 
@@ -93,7 +98,7 @@ def check_retrieval(
             return comparison
         matches = np.array([bool(each) for each in measurements.references[requirement.kind]])
         baseline, refits[requirement] = (
-            _Refit(np.array([vectors[copy] for copy in copies]), matches, prompt, method, str(clean.model))
+            _Refit(np.array([vectors[copy] for copy in copies]), matches, prompt, method, selection)
             for copies in _collections(pool, requirement)
         )
         return replace(comparison, baseline=baseline, degraded=refits[requirement])
@@ -121,8 +126,9 @@ def _collections(pool: Pool, requirement: Requirement) -> tuple[list[Copy], list
 class _Refit:
     """Precision and recall of a search that is fitted anew on each resampled collection."""
 
-    def __init__(self, vectors: Floats, matches: Bools, prompt: str, method: str, model: str) -> None:
-        self._vectors, self._matches, self._prompt, self._method, self._model = vectors, matches, prompt, method, model
+    def __init__(self, vectors: Floats, matches: Bools, prompt: str, method: str, clean: Selection) -> None:
+        """`vectors` holds each picture's own, and then those of any regions."""
+        self._vectors, self._matches, self._prompt, self._method, self._clean = vectors, matches, prompt, method, clean
         self.fits = Counter[str]()
 
     def __call__(self, weights: Floats) -> Floats:
@@ -130,32 +136,45 @@ class _Refit:
 
     def _scores(self, weights: Floats) -> Floats:
         rows = np.repeat(np.arange(len(weights)), weights.astype(np.intp))
-        result = Searcher.from_vectors(self._vectors[rows], model=self._model).search(self._prompt, method=self._method)
-        is_single = getattr(result.cutoff.fit, "used", None) == "one_gaussian"
-        self.fits["fell back to one Gaussian" if is_single else f"were {result.status}"] += 1
-        right = float(self._matches[rows[result.positions]].sum())
-        return ratio(np.full(2, right), np.array([len(result.positions), self._matches[rows].sum()], np.float64))
+        vectors = self._vectors[rows]
+        regions = LocalRegions.from_vectors(vectors[:, 1:]) if vectors.shape[1] > 1 else None
+        pictures = LocalStore.from_vectors(vectors[:, 0]).select()
+        (scan,) = replace(self._clean, rows=pictures, load_regions=lambda: regions).scan_each(
+            [self._prompt], self._method
+        )
+        is_single = getattr(scan.cutoff.fit, "used", None) == "one_gaussian"
+        self.fits["fell back to one Gaussian" if is_single else f"were {scan.cutoff.status}"] += 1
+        hits, matches = scan.within_cutoffs, self._matches[rows]
+        return ratio(np.full(2, float((hits & matches).sum())), np.array([hits.sum(), matches.sum()], np.float64))
 
 
 class _ImageTower(Component):
-    def __init__(self, encoder: Encoder) -> None:
+    """It gives each picture's own vector, and then those of any regions."""
+
+    def __init__(self, encoder: Encoder, with_regions: bool) -> None:
         self.name, self._tower = str(encoder.name), encoder.image_tower
+        self._regions = RegionEncoder(self._tower, REGIONS_A_PICTURE) if with_regions else None
         self.batch_size = self._tower.batch_size * cores()
 
     def prepare(self, image: Image.Image) -> Any:
-        return self._tower.prepare(image)
+        return (self._regions or self._tower).prepare(image)
 
     def predict(self, batch: list[Any]) -> Sequence[Any]:
-        return list(self._tower.encode(batch))
+        if not self._regions:
+            return list(self._tower.encode(batch)[:, None])
+        return [
+            np.vstack([each.vector, np.resize(each.vectors, (REGIONS_A_PICTURE, len(each.vector)))], dtype=np.float32)
+            for each in self._regions.encode(batch)
+        ]
 
 
-def _embedded(pool: Pool, encoder: Encoder, fresh: bool) -> dict[Copy, Floats]:
-    owners = pool.owners()
-    with closing(cache_about_copies("vectors", [encoder.identity, encoder.name.preprocessing])) as cached:
+def _embedded(pool: Pool, encoder: Encoder, with_regions: bool, fresh: bool) -> dict[Copy, Floats]:
+    owners, count = pool.owners(), 1 + REGIONS_A_PICTURE * with_regions
+    with closing(cache_about_copies("vectors", [encoder.identity, encoder.name.preprocessing, count])) as cached:
         saved = ((copy, None if fresh else cached.get(copy)) for copy in owners)
-        vectors = {copy: np.frombuffer(data, np.float32) for copy, data in saved if data}
+        vectors = {copy: np.frombuffer(data, np.float32).reshape(count, -1) for copy, data in saved if data}
         if missing := [copy for copy in owners if copy not in vectors]:
-            for copy, vector in run_component("Embedding", missing, owners, _ImageTower(encoder)):
+            for copy, vector in run_component("Embedding", missing, owners, _ImageTower(encoder, with_regions)):
                 cached.put(copy, vector.tobytes())
                 vectors[copy] = vector
     return vectors
@@ -164,9 +183,9 @@ def _embedded(pool: Pool, encoder: Encoder, fresh: bool) -> dict[Copy, Floats]:
 def _diagnosis(frozen: Part, refitted: Part, ranking: Part, fits: Counter[str], prompt: str) -> Iterator[str]:
     name = ranking.requirement.transformation
     if ranking.verdict == "violated":
-        yield f"Under {name}, the ranking's AP falls: CLIP itself is at fault."
+        yield f"Under {name}, the ranking gets worse: the embedding model is at fault, and not the cutoff."
     elif ranking.verdict == "satisfied" and refitted.verdict == "violated":
-        yield f"Under {name}, AP holds and the refitted cutoff fails: the cutoff is at fault."
+        yield f"Under {name}, the ranking holds and the refitted cutoff fails: the cutoff is at fault."
     elif (ranking.verdict, refitted.verdict, frozen.verdict) == ("satisfied", "satisfied", "violated"):
         yield f"Under {name}, only the frozen cutoff fails: the distances merely shifted."
     shares = ", ".join(f"{count / fits.total():.0%} {what}" for what, count in fits.most_common())

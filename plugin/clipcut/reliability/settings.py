@@ -6,6 +6,7 @@ from clipcut.errors import InputError
 
 MEASURED_SIDE = 500  # VIF depends on resolution, and people saw images of about this size
 MAX_COPIES = 100
+CLEARLY_CHANGED = 0.3  # copies with more visual change than this are no fair baseline
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,7 +26,7 @@ class Settings:
     sample: int | None = None
     """Check only this many images, chosen at random."""
     group_by: str | None = None
-    """The field whose images are resampled together. The frames of one video always are."""
+    """The field whose images count as one source. By default, a video's frames do, and files that look alike."""
     resamples: int = 1000
     fresh: bool = False
     """Run the component again, whatever is cached."""

@@ -14,6 +14,7 @@ _KEYWORDS = {"and", "or", "not", "in", "like", "is", "null", "true", "false", "e
 
 
 def literal(value: int | str) -> str:
+    """Return `value` as it must be written in a filter, so that any text stays text: `f"camera == {literal(name)}"`."""
     return f'"{value.translate(_ESCAPES)}"' if isinstance(value, str) else str(int(value))
 
 

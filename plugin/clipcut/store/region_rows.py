@@ -24,10 +24,14 @@ class RegionBlock(NamedTuple):
     """Shape (pictures, regions, 4)."""
 
 
-def region_row(key: int, digest: str, vectors: Floats, boxes: Floats) -> dict[str, Any]:
+def codes_of(vectors: Floats) -> NDArray[np.int8]:
     """Eight bits a value move a cosine by under 0.001, and make fifteen vectors as small as four."""
+    return (vectors * (127 / np.abs(vectors).max(axis=-1, keepdims=True))).round().astype(np.int8)
+
+
+def region_row(key: int, digest: str, vectors: Floats, boxes: Floats) -> dict[str, Any]:
     slots = np.arange(REGIONS_A_PICTURE) % len(vectors)  # a picture with fewer repeats them
-    codes = (vectors * (127 / np.abs(vectors).max(axis=1, keepdims=True))).round().astype(np.int8)[slots].tobytes()
+    codes = codes_of(vectors)[slots].tobytes()
     corners = boxes[slots].astype("<f4").ravel()
     checksum = int.from_bytes(hashlib.sha256(codes + corners.tobytes()).digest()[:8]) >> 1
     return {

@@ -5,7 +5,7 @@ import json
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache, partial
 from typing import NamedTuple
 
@@ -18,11 +18,12 @@ from clipcut.reliability.degradation.sampling import Draw, Sampler
 from clipcut.reliability.degradation.transformations import Parameters, Transformation
 from clipcut.reliability.degradation.vif import VifMeter
 from clipcut.reliability.inputs.images import Original, digest_of
+from clipcut.reliability.inputs.sequences import outline_of
 from clipcut.reliability.requirements.generation import Requirement
 from clipcut.reliability.requirements.names import TRANSFORMATIONS
 from clipcut.reliability.settings import Settings
 from clipcut.support import progress
-from clipcut.support.arrays import Pixels
+from clipcut.support.arrays import Floats, Pixels
 from clipcut.support.cache import KeyValues
 from clipcut.support.threads import in_order
 from clipcut.support.version import __version__
@@ -57,6 +58,7 @@ class DrawnImage:
     digest: str
     size: tuple[int, int]
     draws: dict[Degradation, dict[float, list[Draw]]]
+    outline: Floats = field(compare=False)
 
     @property
     def unchanged(self) -> Copy:
@@ -153,7 +155,8 @@ def _draw_all(
             draws = {scale: _draw(degrader, scale, each, settings, cached) for scale, each in thresholds.items()}
         except PictureError as error:
             return str(error)
-        return DrawnImage(original, degrader.digest, (degrader.pixels.shape[1], degrader.pixels.shape[0]), draws)
+        height, width = degrader.pixels.shape[:2]
+        return DrawnImage(original, degrader.digest, (width, height), draws, outline_of(degrader.pixels))
 
     subjects, left_out = [], {}
     with progress.step(description, len(originals)) as advance, closing(in_order(draw, originals)) as drawn:

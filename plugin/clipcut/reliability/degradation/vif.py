@@ -11,7 +11,6 @@ from PIL import Image
 from clipcut.errors import PictureError
 from clipcut.media.pictures import as_seen
 from clipcut.reliability.degradation.filters import Spectrum, gaussian, smooth
-from clipcut.reliability.extra import require
 from clipcut.reliability.requirements.names import VARIANTS, chosen_from
 from clipcut.reliability.settings import MEASURED_SIDE
 from clipcut.support.arrays import Floats, Pixels
@@ -158,7 +157,9 @@ class _Band:
 @cache
 def _steerable_kernels() -> list[Floats]:
     """The first low-pass, each level's low-pass, and orientations 0 and 3 of six."""
-    filters = require("pyrtools", "Wavelet VIF").steerable_filters("sp5_filters")
+    from pyrtools import steerable_filters
+
+    filters = steerable_filters("sp5_filters")
     return [filters["lo0filt"], filters["lofilt"], *(filters["bfilts"][:, at].reshape(7, 7).T for at in (0, 3))]
 
 

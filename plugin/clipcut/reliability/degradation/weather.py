@@ -59,7 +59,8 @@ class _Falling(_Weather):
         layer, side = Image.new("L", self._size), max(self._size)
         slant, particles = random.uniform(-0.35, 0.35), random.random((self._MOST_PARTICLES, 3))
         draw = ImageDraw.Draw(layer)
-        for x, y, nearness in particles[: round(strength * len(particles))].tolist():
+        # Squared, since the first few particles change a picture most, and a baseline needs mild copies.
+        for x, y, nearness in particles[: round(strength**2 * len(particles))].tolist():
             if x * side < layer.width + side / 20 and y * side < layer.height + side / 20:
                 self._draw(draw, (x - 0.025) * side * 1.025, (y - 0.025) * side * 1.025, nearness, slant, side)
         particle_cover = np.asarray(layer.filter(ImageFilter.BoxBlur(side / 1000)), np.float32) / 255

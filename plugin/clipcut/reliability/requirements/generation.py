@@ -20,6 +20,15 @@ from clipcut.reliability.requirements.thresholds import Threshold, published
 from clipcut.support.text import listed
 
 _Table = dict[tuple[str | None, str | None], Threshold]  # by class and subtask
+_IN_WORDS = {
+    "L": "localisation (L)",
+    "C|L": "labelling (C|L)",
+    "S|C,L": "masks (S|C,L)",
+    "AP": "average precision",
+    "mAP": "mean average precision",
+    "frozen": "the frozen cutoff",
+    "refitted": "the refitted cutoff",
+}
 
 
 @dataclass(frozen=True)
@@ -40,8 +49,12 @@ class Requirement:
     origin: str
 
     def describe(self) -> str:
-        what = self.subtask or (self.task if self.metric == "PR" else self.metric)
+        what = self.in_words(self.subtask or (self.task if self.metric == "PR" else self.metric))
         return f"{what}{f' for {self.label}' if self.label else ''} under {self.transformation}"
+
+    def in_words(self, name: str) -> str:
+        """The name of a subtask or a metric, for people. Without annotations, nothing shows what is accurate."""
+        return "agreement" if (name, self.kind) == ("accuracy", "pp") else _IN_WORDS.get(name, name)
 
     def document(self) -> dict[str, Any]:
         return {"class" if name == "label" else name: value for name, value in vars(self).items()}

@@ -7,7 +7,7 @@ from typing import Any, Literal
 import numpy as np
 
 from clipcut.reliability.requirements.generation import Requirement
-from clipcut.reliability.settings import Settings
+from clipcut.reliability.settings import CLEARLY_CHANGED, Settings
 from clipcut.reliability.verdicts.scoring import Measure
 from clipcut.support.arrays import Floats, Ints
 from clipcut.support.progress import Advance
@@ -18,6 +18,10 @@ MIN_REFERENCES, MIN_GROUPS = 30, 10
 _ERROR_RATE = 0.05
 _WEIGHTS_AT_ONCE = 200_000
 _ROUNDING = 12  # decimals; without it, a component that never changes could miss a margin of 0
+_DEGRADED_BASELINE = (
+    "Stronger degradation costs little more than the mildest, but the mildest is already strong, and the answers "
+    "differ from those on the originals. Check with --kind cp and --annotations."
+)
 
 
 @dataclass(frozen=True)
@@ -64,20 +68,26 @@ def judge(comparison: Comparison, settings: Settings, parts: int, advance: Advan
     before, after = (measure(used[None] * 1.0)[0] for measure in (comparison.baseline, comparison.degraded))
     defined = np.isfinite(before - after)
     distance = lower = upper = None
+    is_baseline_too_kind = False
     if defined.any():
         resampled = []
         for weights in _resamples(comparison.groups, settings):
-            resampled.append((comparison.baseline(weights) - comparison.degraded(weights))[:, defined])
+            resampled.append([measure(weights)[:, defined] for measure in (comparison.baseline, comparison.degraded)])
             advance(len(weights))
-        drops, rate = np.concatenate(resampled), _ERROR_RATE / (parts * defined.sum())
+        baselines, degradeds = np.concatenate(resampled, axis=1)
+        drops, rate = baselines - degradeds, _ERROR_RATE / (parts * defined.sum())
         distance = round(float((before - after)[defined].max()), _ROUNDING)
         # A resample in which the metric is undefined counts against either claim.
         lower = round(float(np.quantile(np.nan_to_num(drops, nan=-1), rate, axis=0, method="lower").max()), _ROUNDING)
-        worst = np.nan_to_num(drops, nan=1).max(axis=1)
-        upper = round(float(np.quantile(worst, 1 - _ERROR_RATE, method="higher")), _ROUNDING)
+        upper = _upper_bound(drops)
+        # On the originals a model agrees with itself fully, so the drop from them is 1 less the metric.
+        is_baseline_degraded = settings.epsilon is None and (comparison.epsilon or 0) > CLEARLY_CHANGED
+        is_baseline_too_kind = is_baseline_degraded and _upper_bound(1 - degradeds) > settings.margin
     else:
         advance(settings.resamples)
     verdict, reason = _decide(comparison, lower, upper, settings.margin)
+    if verdict == "satisfied" and is_baseline_too_kind:
+        verdict, reason = "inconclusive", _DEGRADED_BASELINE
     baseline, degraded = (
         {name: None if np.isnan(value) else float(value) for name, value in zip(comparison.names, values, strict=True)}
         for values in (before, after)
@@ -93,9 +103,15 @@ def conjunction(parts: Sequence[Part]) -> Verdict:
     return "violated" if "violated" in verdicts else "satisfied" if verdicts == {"satisfied"} else "inconclusive"
 
 
+def _upper_bound(drops: Floats) -> float:
+    """Of the largest drop in a resample."""
+    worst = np.nan_to_num(drops, nan=1).max(axis=1)
+    return round(float(np.quantile(worst, 1 - _ERROR_RATE, method="higher")), _ROUNDING)
+
+
 def _decide(comparison: Comparison, lower: float | None, upper: float | None, margin: float) -> tuple[Verdict, str]:
     requirement, groups = comparison.requirement, comparison.groups[comparison.groups >= 0]
-    counted, what = comparison.references, "reference objects"
+    counted, what = comparison.references, "objects to find"
     if requirement.metric == "accuracy":
         counted, what = len(groups), "images"
     if not len(groups):
@@ -103,25 +119,27 @@ def _decide(comparison: Comparison, lower: float | None, upper: float | None, ma
     if comparison.epsilon is not None and comparison.epsilon >= requirement.threshold:
         return (
             "vacuous",
-            f"Epsilon ({comparison.epsilon:.2f}) is not below the threshold, so the baseline is no easier.",
+            f"The baseline's copies are changed by up to {comparison.epsilon:.2f}, which is as much as the threshold "
+            "allows, so there is nothing to compare.",
         )
     if not comparison.references:
-        return "inconclusive", f"The reference has no {requirement.label or 'object of one of the classes'}."
+        source = "On the originals, the model finds" if requirement.kind == "pp" else "The annotations have"
+        return "inconclusive", f"{source} no {requirement.label or 'object of one of the classes'}."
     if counted < MIN_REFERENCES:
         return "inconclusive", _too_few(what, counted, MIN_REFERENCES)
     if (independent := len(np.unique(groups))) < MIN_GROUPS:
         return "inconclusive", _too_few("independent images or drives", independent, MIN_GROUPS)
     if (easy := comparison.baseline_images) is not None and easy < MIN_GROUPS:
-        return "inconclusive", _too_few("images with a copy within epsilon", easy, MIN_GROUPS)
+        return "inconclusive", _too_few("images with a copy that is mild enough for the baseline", easy, MIN_GROUPS)
     if lower is None or upper is None:
-        return "inconclusive", "The metric is undefined, since nothing reached this step."
+        return "inconclusive", "The model found nothing that this step could be scored on."
     if upper <= margin and comparison.references < MIN_GROUPS:  # accuracy would hide the loss of them all
         return "inconclusive", _too_few(f"images of {requirement.label}", comparison.references, MIN_GROUPS)
     if upper <= margin:
         return "satisfied", ""
     if lower > margin:
         return "violated", ""
-    return "inconclusive", "The interval holds the margin. More images narrow it."
+    return "inconclusive", "The true drop may be smaller or larger than the margin. More images would tell."
 
 
 def _too_few(what: str, count: int, needed: int) -> str:

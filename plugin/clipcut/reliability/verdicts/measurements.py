@@ -10,6 +10,7 @@ from clipcut.reliability.components.predictions import Found
 from clipcut.reliability.degradation.pool import Copy, Degradation, Pool
 from clipcut.reliability.degradation.study import Study
 from clipcut.reliability.inputs.detections import Detection
+from clipcut.reliability.inputs.sequences import groups_of
 from clipcut.reliability.requirements.generation import Requirement
 from clipcut.reliability.verdicts.bootstrap import Comparison, judge
 from clipcut.reliability.verdicts.outcome import Curve, Example, Outcome, Shortfall
@@ -28,7 +29,9 @@ class Measurements:
         self._study, self._pool, self._found, self._scores = study, pool, found, scores
         own = [[one for one in found[subject.unchanged] if one.score >= scores[0]] for subject in pool.subjects]
         self.references = {"pp": own, "cp": truth or []}
-        self._groups = np.unique([subject.original.group for subject in pool.subjects], return_inverse=True)[1]
+        originals, outlines = [each.original for each in pool.subjects], [each.outline for each in pool.subjects]
+        groups = [each.group for each in originals] if study.settings.group_by else groups_of(originals, outlines)
+        self._groups = np.unique(groups, return_inverse=True)[1]
         self._sides = cache(self._both_sides)
 
     def comparison(self, requirement: Requirement) -> Comparison:
@@ -58,6 +61,7 @@ class Measurements:
                 settings=settings,
                 parts=parts,
                 images=len(pool.subjects),
+                sources=int(self._groups.max()) + 1,
                 epsilons={scale.transformation: value for scale, value in pool.epsilons.items()},
                 left_out=pool.left_out,
                 shortfalls=list(self._shortfalls()),

@@ -1,6 +1,6 @@
 """What a check returns."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
@@ -10,8 +10,6 @@ from clipcut.reliability.inputs.images import Original
 from clipcut.reliability.requirements.generation import Requirement
 from clipcut.reliability.settings import Settings
 from clipcut.reliability.verdicts.bootstrap import Part, Verdict, conjunction
-
-_CLEARLY_CHANGED = 0.3
 
 
 @dataclass(frozen=True)
@@ -26,7 +24,7 @@ class Curve:
 
 @dataclass(frozen=True)
 class Example:
-    """A copy on which the component makes `errors` more mistakes than on the original."""
+    """A copy on which the answers differ from the `reference` in `errors` more places than on the original."""
 
     requirement: Requirement
     original: Original
@@ -52,6 +50,8 @@ class Outcome:
     settings: Settings
     parts: list[Part]
     images: int
+    sources: int
+    """The images, with the frames of one recording counted once."""
     epsilons: Mapping[str, float]
     left_out: Mapping[str, str]
     """The reason for each image that took no part."""
@@ -72,11 +72,11 @@ class Outcome:
 
     def summary(self) -> str:
         images = f"{self.images:,} image{'s' * (self.images != 1)}"
-        text = f"{self.verdict.capitalize()}, with a margin of {self.settings.margin:g}, on {images}."
+        text = f"{self.verdict.capitalize()}, on {images}, where a score may drop by {self.settings.margin:g}."
         measured = [part for part in self.parts if part.distance is not None]
         if shown := [part for part in measured if part.verdict == self.verdict] or measured:
             worst = max(shown, key=lambda part: part.distance or 0)
-            text += f" The largest distance is {worst.distance:.3f} ({worst.lower:.3f} to {worst.upper:.3f})."
+            text += f" The largest drop is {worst.distance:.3f} (likely {worst.lower:.3f} to {worst.upper:.3f})."
         violated = [part.requirement for part in self.parts if part.verdict == "violated"]
         steps = [each for each in violated if each.subtask]
         if places := "; ".join(dict.fromkeys(each.describe() for each in steps or violated)):
@@ -88,18 +88,32 @@ class Outcome:
         open_parts: dict[str, list[str]] = {}
         for part in self.parts:
             open_parts.setdefault(part.reason, []).append(part.verdict)
-        remarks = [f"{len(parts)} {parts[0]}: {reason}" for reason, parts in open_parts.items() if reason]
+        remarks = [
+            f"{len(parts)} of {len(self.parts)} {parts[0]}: {reason}" for reason, parts in open_parts.items() if reason
+        ]
+        if self.sources < self.images:
+            remarks.append(f"Frames of one recording count as one source, and these images have {self.sources:,}.")
         if self.left_out:
             name, reason = next(iter(self.left_out.items()))
             remarks.append(f"{len(self.left_out):,} more files took no part, such as {name}: {reason}.")
-        for each in self.shortfalls:
-            limit = f"{'epsilon, ' * (self.epsilons.get(each.transformation) == each.threshold)}{each.threshold:.2f}"
-            remarks.append(f"{len(each.images):,} images have no {each.transformation} copy within {limit}.")
-        for name, epsilon in self.epsilons.items():
-            if epsilon > _CLEARLY_CHANGED:
-                remarks.append(f"Epsilon for {name} is {epsilon:.2f}, so its baseline is itself clearly degraded.")
+        remarks += [
+            f"For {len(each.images):,} images, no {each.transformation} is mild enough to stay within a visual change "
+            f"of {each.threshold:.2f}."
+            for each in self.shortfalls
+        ]
         origins = dict.fromkeys(f"{part.requirement.origin}, on {part.requirement.vif} VIF" for part in self.parts)
-        return [f"Thresholds: {'; '.join(origins)}.", *remarks, *self.notes]
+        return [*self._baselines(), f"Source of the thresholds: {'; '.join(origins)}.", *remarks, *self.notes]
+
+    def _baselines(self) -> Iterator[str]:
+        kinds = {part.requirement.kind for part in self.parts}
+        if "cp" in kinds:
+            yield "Scores compare the model's answers with the annotations. The baseline is the score on the originals."
+        if "pp" in kinds:
+            changes = " and ".join(f"{change:.2f} for {name}" for name, change in self.epsilons.items())
+            yield (
+                "Scores compare the model's answers on degraded copies with its own on the originals. The baseline is "
+                f"the score on the mildest copies, up to a visual change of {changes}."
+            )
 
     def document(self) -> dict[str, Any]:
         """As `--format json` prints it."""
@@ -109,6 +123,7 @@ class Outcome:
             "summary": self.summary(),
             "component": self.component,
             "images": self.images,
+            "sources": self.sources,
             **asdict(self.settings),
             "epsilon": dict(self.epsilons),
             "requirements": [part.document() for part in self.parts],

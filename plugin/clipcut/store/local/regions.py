@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from clipcut.store.local.columns import as_numpy
-from clipcut.store.region_rows import REGIONS_A_PICTURE, RegionBlock
+from clipcut.store.region_rows import REGIONS_A_PICTURE, RegionBlock, codes_of
 from clipcut.support import progress
 from clipcut.support.arrays import Bools, Floats, Ints
 from clipcut.support.threads import in_order
@@ -51,6 +51,12 @@ class LocalRegions:
         by_id = np.argsort(ids)
         self._by_id = by_id if live is None else by_id[live[by_id]]
         self._rising_ids = ids[self._by_id]
+
+    @classmethod
+    def from_vectors(cls, vectors: Floats) -> "LocalRegions":
+        """`vectors` has the shape (pictures, regions, dimension). Ids are row numbers, and there are no boxes."""
+        boxes = np.full((*vectors.shape[:2], 4), np.nan, np.float32)
+        return cls(_table(RegionBlock(np.arange(len(vectors)), codes_of(vectors), boxes)))
 
     def slots_of(self, keys: Ints) -> Ints:
         if not len(self._by_id):
