@@ -13,7 +13,7 @@ demo: .venv/installed
 	$(BIN)/clipcut demo
 
 docs: .venv/installed
-	$(BIN)/typer clipcut.cli.main utils docs --name clipcut --title "Command reference" --output docs/cli.md
+	$(BIN)/python docs/write_cli.py > docs/cli.md
 	$(BIN)/python docs/write_api.py > docs/api.md
 
 test: .venv/installed

@@ -8,7 +8,8 @@ import pytest
 
 import clipcut
 from clipcut import Searcher, reliability
-from helpers import ROOT, example_in, make_collection, stored_rows
+from clipcut.reliability.requirements.names import TRANSFORMATIONS
+from helpers import ROOT, example_in, make_collection, run, stored_rows
 
 PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
 REFERENCE = (ROOT / "docs/cli.md").read_text()
@@ -56,9 +57,16 @@ def test_the_python_reference_is_current():
 
 
 def test_the_command_reference_is_current():
-    command = [sys.executable, "-m", "typer", "clipcut.cli.main", "utils", "docs", "--name", "clipcut"]
-    made = subprocess.check_output([*command, "--title", "Command reference"], text=True)
-    assert REFERENCE.strip() == made.strip(), "run `make docs`"
+    made = subprocess.check_output([sys.executable, ROOT / "docs/write_cli.py"], text=True)
+    assert made == REFERENCE, "run `make docs`"
+
+
+def test_help_says_what_to_type_and_names_no_python_type():
+    shown = run("search", "--help").stdout
+    assert re.search(r"--image FILE +Look for pictures like this one. Can be\s+repeated.", shown)
+    assert re.search(r"--refined +Use", shown)
+    assert re.findall(r"<\w.*>|None", REFERENCE) == []
+    assert [name for name in TRANSFORMATIONS if name not in run("requirements", "check", "--help").stdout] == []
 
 
 def test_every_command_is_in_a_guide():
@@ -79,7 +87,7 @@ def test_every_option_in_the_docs_exists():
     for page in PAGES:
         for line in re.findall(r"^clipcut .*", page.read_text().replace("\\\n", ""), re.MULTILINE):
             assert [
-                option for option in re.findall(r" (--[a-z-]+)", line) if not re.search(rf"{option}[ `]", REFERENCE)
+                option for option in re.findall(r" (--[a-z-]+)", line) if not re.search(rf"{option}[\s,]", REFERENCE)
             ] == []
 
 

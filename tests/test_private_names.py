@@ -19,12 +19,15 @@ from helpers import ROOT, clustered, make_collection
 
 NAMES = {
     "pymilvus": [
+        "pymilvus.client.entity_helper:convert_to_json",
         "pymilvus.client.field_data_extractors:row_validity",
         "pymilvus.client.prepare:Prepare.query_request",
         "pymilvus.client.prepare:Prepare.search_requests_with_expr",
         "pymilvus.client.ts_utils:construct_guarantee_ts",
+        "pymilvus.client.ts_utils:update_collection_ts",
         "pymilvus.client.utils:check_status",
         "pymilvus.decorators:retry_on_rpc_failure",
+        "pymilvus.grpc_gen.milvus_pb2:UpsertRequest",
         "pymilvus:MilvusClient._generate_call_context",
         "pymilvus:MilvusClient._get_connection",
     ],
@@ -37,6 +40,7 @@ NAMES = {
     ],
     "open_clip_torch": ["open_clip.transform:PreprocessCfg"],  # test_encoder.py compares the towers and tokenizers
     "timm": ["timm.layers:AttentionPoolLatent"],  # test_encoder.py compares its pooling with ours
+    "typer": ["typer.core:TyperCommand.format_help"],  # test_docs.py compares all help with docs/cli.md
 }
 
 
@@ -53,7 +57,7 @@ def test_a_lite_client_shows_its_folder_and_the_folder_has_the_known_layout(lite
     lite.delete("c", ids=[0])  # so that the log is read too
     assert tmp_path / "lite.db" in embedded_servers().values()
     assert embedded_home(lite) == (tmp_path / "lite.db", "")
-    assert lite._get_connection()._stub
+    assert lite._get_connection()._stub and lite._get_connection().server_address
     assert LiteFiles.find(tmp_path / "lite.db", "", "c").moment().count() == 9
     assert json.loads((tmp_path / "lite.db/collections/c/manifest.json").read_bytes())["active_wal_number"]
 

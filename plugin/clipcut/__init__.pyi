@@ -21,4 +21,5 @@ from .search.result import SearchResult as SearchResult
 from .search.saved_cutoff import SavedCutoff as SavedCutoff
 from .search.tags import Tags as Tags
 from .searcher import Searcher as Searcher
+from .store.expressions import literal as literal
 from .support.version import __version__ as __version__

@@ -25,7 +25,7 @@ def test_class_folders_and_a_csv_give_the_same_table(database, scenes, tmp_path)
     assert "1 labels match no row" in done.stderr
     snow = {row["method"]: row for row in by_folder["scores"] if row["prompt"] == "snow"}
     assert snow["auto"]["f1"] > 0.8
-    assert snow["best"]["f1"] >= snow["paper"]["f1"]
+    assert snow["best"]["f1"] >= max(snow["paper"]["f1"], snow["auto"]["f1"])
     assert Image.open("scores.png").height > 1000
 
 

@@ -23,6 +23,7 @@ from clipcut.cli.commands import (
     survey,
 )
 from clipcut.cli.groups import with_groups
+from clipcut.cli.help import Command, Group
 from clipcut.errors import ClipcutError
 from clipcut.support import process, progress
 
@@ -34,7 +35,9 @@ _REMEDIES: dict[int | None, str] = {
 }
 
 # Typer's own tracebacks can show local variables, a token among them.
-app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, add_completion=False)
+app = typer.Typer(
+    cls=Group, no_args_is_help=True, pretty_exceptions_enable=False, add_completion=False, rich_markup_mode=None
+)
 for command in (
     demo.demo,
     ingest.ingest,
@@ -51,16 +54,20 @@ for command in (
     admin.cache,
     doctor.doctor,
 ):
-    app.command()(with_groups(command))
+    app.command(cls=Command)(with_groups(command))
 
-_labels = typer.Typer(no_args_is_help=True, help="Export and import the labels that review, refine and certify save.")
-_labels.command("export")(with_groups(labels.export))
-_labels.command("import")(with_groups(labels.import_))
+_labels = typer.Typer(
+    cls=Group, no_args_is_help=True, help="Export and import labels: your yes and no answers about pictures."
+)
+_labels.command("export", cls=Command)(with_groups(labels.export))
+_labels.command("import", cls=Command)(with_groups(labels.import_))
 app.add_typer(_labels, name="labels")
 
-_requirements = typer.Typer(no_args_is_help=True, help="Does a vision model hold up when its images degrade?")
+_requirements = typer.Typer(
+    cls=Group, no_args_is_help=True, help="Check whether a vision model holds up when its images degrade."
+)
 for subcommand in (requirements.generate, check.check, requirements.estimate):
-    _requirements.command()(with_groups(subcommand))
+    _requirements.command(cls=Command)(with_groups(subcommand))
 app.add_typer(_requirements, name="requirements")
 
 
@@ -77,6 +84,8 @@ def _root(
     ] = False,
 ) -> None:
     """Search images by text, and get only the relevant ones: all of them, or none.
+
+    Start with `clipcut ingest FOLDER`, and then `clipcut search fog`. Each command has its own --help.
 
     Data goes to standard output, and messages and progress to standard error. The exit code is 0 for success, 1 for an
     error, 2 for a mistyped command, 3 when certify or requirements check fails its target, and 4 when a check is

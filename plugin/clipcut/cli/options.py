@@ -15,11 +15,18 @@ from clipcut.support.placement import DEVICE_VARIABLE, placement
 if TYPE_CHECKING:
     from clipcut.searcher import Searcher
 
-MODEL_HELP = "An open_clip model: ARCHITECTURE/WEIGHTS, ARCHITECTURE/path/to/checkpoint or hf-hub:ORG/REPO."
+MODEL_HELP = "The open_clip model: ARCHITECTURE/WEIGHTS, ARCHITECTURE/path/to/checkpoint or hf-hub:ORG/REPO."
+CONNECTION, FILES = "Which collection", "Files to write"
 
-Filter = Annotated[str, typer.Option(help="A Milvus expression. Only rows that satisfy it are fitted and returned.")]
-CutoffFile = Annotated[Path | None, typer.Option("--cutoff", help="Apply a saved cutoff in place of a prompt.")]
-Model = Annotated[str | None, typer.Option(envvar="CLIPCUT_MODEL", help=MODEL_HELP, show_default="the collection's")]
+Filter = Annotated[
+    str,
+    typer.Option(
+        metavar="EXPRESSION", help="""Use only the rows that satisfy this Milvus filter, such as 'camera == "front"'."""
+    ),
+]
+CutoffFile = Annotated[
+    Path | None, typer.Option("--cutoff", help="In place of a prompt, apply a cutoff that --save-cutoff wrote.")
+]
 
 
 def _choose_device(name: str | None) -> str | None:
@@ -32,6 +39,7 @@ Device = Annotated[
     str | None,
     typer.Option(
         envvar=DEVICE_VARIABLE,
+        metavar="DEVICE",
         help="Where models run: cpu, cuda, cuda:N or mps.",
         show_default="a GPU that works, or else the CPU",
         callback=_choose_device,
@@ -43,32 +51,50 @@ def in_panel(panel: str, help: str, *names: str, **more: Any) -> Any:
     return typer.Option(*names, help=help, rich_help_panel=panel, **more)
 
 
-Report = Annotated[Path | None, in_panel("Files", "Write one HTML file with thumbnails.")]
-_URI_HELP = "A path ending in .db for embedded Milvus, or http(s)://HOST:PORT/DATABASE for a server."
+Report = Annotated[Path | None, in_panel(FILES, "Write a report with thumbnails, as one HTML file.")]
+_URI_HELP = "A path ending in .db for a local database, or http(s)://HOST:PORT/DATABASE for a Milvus server."
 
 
 @dataclass(frozen=True)
 class Database:
-    uri: Annotated[str, in_panel("Connection", _URI_HELP, envvar="CLIPCUT_URI")] = DEFAULT_URI
+    uri: Annotated[str, in_panel(CONNECTION, _URI_HELP, metavar="URI", envvar="CLIPCUT_URI")] = DEFAULT_URI
     token: Annotated[
-        str, in_panel("Connection", "USER:PASSWORD or an API key.", envvar="CLIPCUT_TOKEN", show_default=False)
+        str,
+        in_panel(
+            CONNECTION,
+            "For a server: USER:PASSWORD or an API key.",
+            metavar="TOKEN",
+            envvar="CLIPCUT_TOKEN",
+            show_default=False,
+        ),
     ] = field(default="", repr=False)
 
 
 @dataclass(frozen=True)
 class Collection(Database):
-    collection: Annotated[str, in_panel("Connection", "The collection's name.", envvar="CLIPCUT_COLLECTION")] = (
-        DEFAULT_COLLECTION
-    )
+    collection: Annotated[
+        str, in_panel(CONNECTION, "The collection's name.", metavar="NAME", envvar="CLIPCUT_COLLECTION")
+    ] = DEFAULT_COLLECTION
 
 
 @dataclass(frozen=True)
 class SearchedCollection(Collection):
-    model: Model = None
-    vector_field: Annotated[str | None, typer.Option(help="Which vector field to search, if there are several.")] = None
+    model: Annotated[
+        str | None,
+        in_panel(CONNECTION, MODEL_HELP, metavar="MODEL", envvar="CLIPCUT_MODEL", show_default="the collection's"),
+    ] = None
+    vector_field: Annotated[
+        str | None, in_panel(CONNECTION, "Which vector field to search, if there are several.", metavar="FIELD")
+    ] = None
     path_field: Annotated[
         str | None,
-        typer.Option(envvar="CLIPCUT_PATH_FIELD", help="The field that names each row's file.", show_default="path"),
+        in_panel(
+            CONNECTION,
+            "The field that names each row's file.",
+            metavar="FIELD",
+            envvar="CLIPCUT_PATH_FIELD",
+            show_default="path",
+        ),
     ] = None
     device: Device = None
 
@@ -86,7 +112,7 @@ class SearchedCollection(Collection):
 
 
 def _term(name: str, help: str) -> Any:
-    return in_panel("Further terms, each repeatable", help, name, metavar="PROMPT")
+    return in_panel("Combining prompts", help, name, metavar="PROMPT")
 
 
 @dataclass(frozen=True)
@@ -96,23 +122,27 @@ class FurtherTerms:
     and_: Annotated[list[str] | None, _term("--and", "Hits must match this too.")] = None
     or_: Annotated[list[str] | None, _term("--or", "Hits may match this instead of the prompt.")] = None
     not_: Annotated[list[str] | None, _term("--not", "Hits must not match this.")] = None
-    versus: Annotated[list[str] | None, _term("--versus", "Hits must be nearer to the prompt than to this.")] = None
+    versus: Annotated[
+        list[str] | None, _term("--versus", "A look-alike. Hits must be nearer to the prompt than to this.")
+    ] = None
 
 
 @dataclass(frozen=True)
 class Thinning:
-    dedupe: Annotated[bool, in_panel("After the cut", "Drop near-duplicates.", "--dedupe")] = False
+    dedupe: Annotated[bool, in_panel("Thinning the hits", "Drop near-duplicates.", "--dedupe")] = False
     dedupe_distance: Annotated[
         float | None,
         in_panel(
-            "After the cut",
-            "Drop hits within this cosine distance of a nearer one.",
+            "Thinning the hits",
+            "Drop a hit that is within this cosine distance of a better hit.",
             show_default=f"{DUPLICATE_DISTANCE} with --dedupe",
         ),
     ] = None
     max_per: Annotated[
         list[str] | None,
-        in_panel("After the cut", "Keep the N nearest hits for each value of a field.", metavar="FIELD=N"),
+        in_panel(
+            "Thinning the hits", "Keep the N best hits for each value of a field, as in folder=50.", metavar="FIELD=N"
+        ),
     ] = None
 
     def arguments(self) -> dict[str, Any]:

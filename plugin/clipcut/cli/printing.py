@@ -27,14 +27,21 @@ _VIDEO, _LABELLING = "Video", "For a labelling tool"
 
 @dataclass(frozen=True)
 class Events:
-    events: Annotated[bool, options.in_panel(_VIDEO, "Join each video's hits into stretches of time.", "--events")] = (
-        False
-    )
+    events: Annotated[
+        bool,
+        options.in_panel(
+            _VIDEO, "List events, which are the stretches of a video that match, in place of its frames.", "--events"
+        ),
+    ] = False
     gap: Annotated[
-        float, options.in_panel(_VIDEO, "Join stretches that are at most this many seconds apart.", min=0)
+        float, options.in_panel(_VIDEO, "Join events that are at most this far apart.", metavar="SECONDS", min=0)
     ] = 2.0
-    clips_to: Annotated[Path | None, options.in_panel(_VIDEO, "Write each event here as MP4, with a manifest.")] = None
-    padding: Annotated[float, options.in_panel(_VIDEO, "The seconds to add before and after a clip.", min=0)] = 1.0
+    clips_to: Annotated[
+        Path | None, options.in_panel(_VIDEO, "Write each event here as an MP4 clip.", metavar="FOLDER")
+    ] = None
+    padding: Annotated[
+        float, options.in_panel(_VIDEO, "Add this much before and after each clip.", metavar="SECONDS", min=0)
+    ] = 1.0
 
     def __post_init__(self) -> None:
         if self.clips_to:
@@ -62,13 +69,20 @@ class Printing:
     ] = None
     count: Annotated[bool, typer.Option("--count", help="Print only the number of hits, or of events.")] = False
     null: Annotated[bool, typer.Option("--null", help="End each path with NUL, for xargs -0.")] = False
-    output: Annotated[Path | None, typer.Option(help="Write the hits to this file, and a manifest beside it.")] = None
+    output: Annotated[
+        Path | None, typer.Option(help="Write the hits to this file, and how they were found to FILE.manifest.json.")
+    ] = None
     suggest_boxes: Annotated[
-        bool, options.in_panel(_LABELLING, "Suggest each hit's best region as a box.", "--suggest-boxes")
+        bool,
+        options.in_panel(
+            _LABELLING, "Add each hit's best region as a box. Needs `ingest --regions`.", "--suggest-boxes"
+        ),
     ] = False
     url_prefix: Annotated[
         str | None,
-        options.in_panel(_LABELLING, "Where Label Studio finds the files.", show_default="among its local files"),
+        options.in_panel(
+            _LABELLING, "Where Label Studio finds the files.", metavar="URL", show_default="among its local files"
+        ),
     ] = None
 
     def __post_init__(self) -> None:

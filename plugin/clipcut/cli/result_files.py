@@ -17,10 +17,24 @@ class ResultFiles:
     """Checked when it is made, so that a mistake shows before the slow work."""
 
     report: options.Report = None
-    copy_to: Annotated[Path | None, options.in_panel("Files", "Copy the pictures here, with a manifest.")] = None
-    link_to: Annotated[Path | None, options.in_panel("Files", "Link the pictures here, with a manifest.")] = None
-    save_cutoff: Annotated[Path | None, options.in_panel("Files", "Save the cutoff, for other frames.")] = None
-    plot: Annotated[Path | None, options.in_panel("Files", "Draw the histogram, the fit and the threshold.")] = None
+    copy_to: Annotated[
+        Path | None,
+        options.in_panel(
+            options.FILES, "Copy the pictures here, with a manifest.json that lists them.", metavar="FOLDER"
+        ),
+    ] = None
+    link_to: Annotated[
+        Path | None, options.in_panel(options.FILES, "As --copy-to, with links in place of copies.", metavar="FOLDER")
+    ] = None
+    save_cutoff: Annotated[
+        Path | None,
+        options.in_panel(
+            options.FILES, "Save the cutoff (the query vector and the threshold), to apply it to other frames."
+        ),
+    ] = None
+    plot: Annotated[
+        Path | None, options.in_panel(options.FILES, "Draw a histogram of all distances, with the threshold.")
+    ] = None
 
     def __post_init__(self) -> None:
         terminal.check_outputs(self.save_cutoff, self.report, self.plot)

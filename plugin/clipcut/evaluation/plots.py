@@ -22,18 +22,18 @@ def save_evaluation_plot(evaluation: Evaluation, path: str | PathLike[str]) -> N
     figure = Figure(figsize=(14, 3.2 * count), layout="constrained")
     grid = figure.subplots(count, 3, squeeze=False, width_ratios=(3, 3, 2))
     for scored, (left, middle, right) in zip(evaluation.prompts, grid, strict=True):
-        _histogram(left, scored, "auto", ["auto"])
-        _histogram(middle, scored, "paper", ["paper", "best"])
+        _histogram(left, scored, "auto")
+        _histogram(middle, scored, "paper")
         _roc(right, scored)
     save_figure(figure, path, dpi=100)
 
 
-def _histogram(axes: Axes, scored: PromptScores, method: str, cuts: list[str]) -> None:
+def _histogram(axes: Axes, scored: PromptScores, method: str) -> None:
     distances, usable = scored.distances[method], np.isfinite(scored.distances[method])
     edges = np.histogram_bin_edges(distances[usable], 60)
     for side, colour, label in ((~scored.truth, REST_COLOUR, "others"), (scored.truth, HIT_COLOUR, "matches")):
         axes.stairs(*np.histogram(distances[side & usable], edges), fill=True, color=colour, alpha=0.8, label=label)
-    for name in cuts:
+    for name in (method, "best") if method == scored.best_on else (method,):
         scores = scored.scores[name]
         axes.axvline(scores.threshold, color=_COLOURS[name], linestyle="--", label=f"{name}, F1 {scores.f1:.2f}")
     axes.set_title(f"“{scored.prompt[:50]}”, {method}", parse_math=False)

@@ -32,12 +32,16 @@ class Scores:
 
 @dataclass(frozen=True, eq=False)
 class PromptScores:
-    """`scores` has auto, paper and best: the cut on the paper's distances that the labels show to be best."""
+    """`scores` has auto, paper and best: the threshold with the highest F1, on either method's distances.
+
+    `best_on` names that method.
+    """
 
     prompt: str
     scores: dict[str, Scores]
     truth: Bools = field(repr=False)
     distances: dict[str, Floats] = field(repr=False)
+    best_on: str
 
 
 @dataclass(frozen=True)
@@ -75,12 +79,14 @@ def evaluate(
             for prompt, auto, paper in zip(batch, autos, papers, strict=True):
                 truth = np.array([prompt in each for each in row_labels])
                 distances = {"auto": auto.distances[positions], "paper": paper.distances[positions]}
+                best = {name: score(each, truth, best_threshold(each, truth)) for name, each in distances.items()}
+                best_on = "auto" if (best["auto"].f1 or 0) > (best["paper"].f1 or 0) else "paper"
                 scores = {
                     "auto": score(distances["auto"], truth, auto.cutoff.threshold),
                     "paper": score(distances["paper"], truth, paper.cutoff.threshold),
-                    "best": score(distances["paper"], truth, best_threshold(distances["paper"], truth)),
+                    "best": best[best_on],
                 }
-                scored.append(PromptScores(prompt, scores, truth, distances))
+                scored.append(PromptScores(prompt, scores, truth, distances, best_on))
             advance(len(batch))
     return Evaluation(tuple(scored), len(positions), len(rows.keys), tuple(known.unmatched))
 

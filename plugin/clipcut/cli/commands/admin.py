@@ -91,7 +91,7 @@ def _note_labelled_files(uri: str, token: str, name: str) -> None:
 
 
 def cache(clear: Annotated[bool, typer.Option("--clear", help="Delete everything in it.")] = False) -> None:
-    """Show or clear the cache of prompt vectors, copies of embedded collections and checks' predictions."""
+    """Show or clear the cache. It holds only what can be computed again."""
     from clipcut.support import cache as entries
 
     if clear:

@@ -20,11 +20,9 @@ from clipcut.support.text import printable
 
 if TYPE_CHECKING:
     from clipcut.reliability import Outcome
+    from clipcut.reliability.verdicts.bootstrap import Part
 
 EXIT_CODES = {"satisfied": 0, "violated": 3, "inconclusive": 4}
-
-_COLUMNS = ("transformation", "class", "subtask", "metric", "threshold", "distance", "lower", "upper", "margin")
-
 
 _IMAGES, _MODEL, _METHOD = "Images", "The model under check", "Sampling and verdicts"
 
@@ -32,17 +30,29 @@ _IMAGES, _MODEL, _METHOD = "Images", "The model under check", "Sampling and verd
 def check(
     prompt: Annotated[str | None, typer.Argument(help="Check on the images that this search finds.")] = None,
     images: Annotated[
-        list[Path] | None, in_panel(_IMAGES, "An exported set, a folder or a file. Can be repeated.")
+        list[Path] | None, in_panel(_IMAGES, "Check on this exported set, folder or file.", metavar="PATH")
     ] = None,
-    refined: Annotated[bool, in_panel(_IMAGES, "Use the labels saved by review and refine.", "--refined")] = False,
+    refined: Annotated[
+        bool, in_panel(_IMAGES, "Use the answers that you gave in review or refine.", "--refined")
+    ] = False,
     method: Annotated[Literal["auto", "paper"], in_panel(_IMAGES, "How the search finds its threshold.")] = "auto",
     filter: options.Filter = "",
     annotations: shared.Annotations = None,
     component: Annotated[
-        str | None, in_panel(_MODEL, "module:function, a Hugging Face detector, a timm classifier, or 'retrieval'.")
+        str | None,
+        in_panel(
+            _MODEL,
+            "Your own module:function, a Hugging Face detector, a timm classifier, or 'retrieval' to check the search.",
+            metavar="MODEL",
+        ),
     ] = None,
-    export: Annotated[Path | None, in_panel(_MODEL, "Write the degraded images here, for a model elsewhere.")] = None,
-    predictions: Annotated[Path | None, in_panel(_MODEL, "That model's COCO results on the --export folder.")] = None,
+    export: Annotated[
+        Path | None,
+        in_panel(_MODEL, "Write the degraded images here, for a model that runs elsewhere.", metavar="FOLDER"),
+    ] = None,
+    predictions: Annotated[
+        Path | None, in_panel(_MODEL, "That model's results on the exported images, in COCO's format.")
+    ] = None,
     rename: Annotated[list[str] | None, in_panel(_MODEL, "Call a label by another name.", metavar="OLD=NEW")] = None,
     min_score: Annotated[float, in_panel(_MODEL, "Detections with a lower score do not count.")] = DEFAULTS.min_score,
     component_version: Annotated[
@@ -56,29 +66,48 @@ def check(
         ),
     ] = None,
     margin: Annotated[
-        float, in_panel(_METHOD, "The drop that is still accepted. 0 is the papers' rule.")
+        float, in_panel(_METHOD, "How far a score, from 0 to 1, may drop on degraded images.")
     ] = DEFAULTS.margin,
     strict: Annotated[
-        bool, in_panel(_METHOD, "Compare precision and recall at five scores, not one.", "--strict")
+        bool,
+        in_panel(
+            _METHOD, "Compare precision and recall at five detection scores, and not only at --min-score.", "--strict"
+        ),
     ] = False,
-    copies: Annotated[int, in_panel(_METHOD, "Copies of each image for each threshold.")] = DEFAULTS.copies,
+    copies: Annotated[
+        int, in_panel(_METHOD, "How many degraded copies to make of each image, for each threshold.")
+    ] = DEFAULTS.copies,
     sample: Annotated[int | None, in_panel(_METHOD, "Check only this many images, chosen at random.")] = None,
     epsilon: Annotated[
         float | None,
-        in_panel(_METHOD, "Copies up to this change are the baseline.", show_default="their 10th percentile"),
+        in_panel(
+            _METHOD,
+            "For --kind pp: copies with at most this visual change are the baseline.",
+            show_default="the change that a tenth of the copies stay within",
+        ),
     ] = None,
-    group_by: Annotated[str | None, in_panel(_METHOD, "Resample whole drives: 'folder', or a field.")] = None,
+    group_by: Annotated[
+        str | None,
+        in_panel(
+            _METHOD,
+            "Count images that share this field, or 'folder', as one source.",
+            metavar="FIELD",
+            show_default="a video's frames, and files that look alike",
+        ),
+    ] = None,
     full_size: Annotated[
-        bool, in_panel(_METHOD, "Measure change at full size, not at 500 pixels.", "--full-size")
+        bool, in_panel(_METHOD, "Measure visual change at full size, not at 500 pixels.", "--full-size")
     ] = False,
-    seed: Annotated[int, in_panel(_METHOD, "Seeds the copies and the bootstrap.")] = DEFAULTS.seed,
+    seed: Annotated[int, in_panel(_METHOD, "The seed of all random choices.")] = DEFAULTS.seed,
     report: options.Report = None,
     *,
     required: shared.RequirementOptions,
     out: shared.Output,
     source: options.SearchedCollection,
 ) -> None:
-    """Judge a model on degraded images. Exits 0 if satisfied, 3 if violated and 4 if inconclusive.
+    """Degrade images, run a model on them, and say whether it holds up.
+
+    The exit code is 0 if all requirements are satisfied, 3 if one is violated, and 4 if the check is inconclusive.
 
     Example: clipcut requirements check --images people --component facebook/detr-resnet-50 --class person
     --transformation frost
@@ -146,12 +175,23 @@ def _hits(searcher: "clipcut.Searcher", prompt: str, method: str, filter: str, r
     return result
 
 
+def _for_people(part: "Part") -> dict[str, Any]:
+    return {
+        "requirement": part.requirement.describe(),
+        "visual change up to": f"{part.requirement.threshold:g}",
+        "drop": None if part.distance is None else f"{part.distance:.3f}",
+        "likely range": None if part.distance is None else f"{part.lower:.3f} to {part.upper:.3f}",
+        "verdict": part.verdict,
+    }
+
+
 def _write(outcome: "Outcome", format: str, output: Path | None) -> None:
     rows = [part.document() for part in outcome.parts]
     sentences = [*outcome.remarks(), outcome.summary()]
     if format == "table":
         ending = "".join(f"\n{printable(each)}" for each in sentences) + "\n"
-        terminal.emit(records.to_table(rows, [*_COLUMNS, "verdict"]) + ending.encode(), output)
+        lines = list(map(_for_people, outcome.parts))
+        terminal.emit(records.to_table(lines, list(lines[0])) + ending.encode(), output)
     else:
         terminal.emit(
             records.to_json(outcome.document()) if format == "json" else records.to_csv(rows, list(rows[0])), output

@@ -9,13 +9,15 @@ from clipcut.cli import options, terminal
 
 
 def demo(
-    folder: Annotated[Path, typer.Option(help="Where to put the drawn scenes.")] = Path("clipcut-demo"),
+    folder: Annotated[Path, typer.Option(metavar="FOLDER", help="Where to put the drawn scenes.")] = Path(
+        "clipcut-demo"
+    ),
     # Not from CLIPCUT_COLLECTION: drawings must not land among a user's real frames.
-    collection: Annotated[str, typer.Option(help="The collection for the drawn scenes.")] = "demo",
+    collection: Annotated[str, typer.Option(metavar="NAME", help="The collection for the drawn scenes.")] = "demo",
     *,
     database: options.Database,
 ) -> None:
-    """Draw synthetic road scenes, ingest them, search them, and compare with the truth. Needs no data."""
+    """Try clipcut without data: draw road scenes, search them, and compare the hits with the truth."""
     from clipcut.demo.scenes import WEATHERS, write_scenes
     from clipcut.ingest import ingest_images
     from clipcut.searcher import Searcher

@@ -4,6 +4,7 @@ import platform
 from collections.abc import Callable
 from contextlib import ExitStack
 from importlib.metadata import version
+from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
 import typer
@@ -18,15 +19,26 @@ if TYPE_CHECKING:
     from clipcut.encoder import ModelName
     from clipcut.store.server.audit import Audit
 
+_EXTRAS = {  # the modules that each brings, and what needs them
+    "reliability": (("imagecorruptions", "pycocotools"), "frost and masks in `requirements check`"),
+    "s3": (("s3fs",), "s3:// sources"),
+    "ray": (("ray",), "`ingest --ray`"),
+    "langchain": (("langchain_core", "langchain_milvus"), "the LangChain retriever"),
+    "llama-index": (("llama_index",), "the LlamaIndex retriever"),
+}
+
 
 def doctor(source: options.SearchedCollection) -> None:
-    """Check versions, connection, device and model, and that a search of the collection is complete and exact.
+    """Check the installation, the model, the connection, and that searches are complete and exact.
 
     It only reads. It prints the limits that it finds in the server, and exits 1 if a check fails.
     """
     print_labelled("python", platform.python_version())
     for package in ("clipcut", "pymilvus", "milvus-lite", "openvino", "torch", "open_clip_torch"):
         print_labelled(package, version(package))
+    for extra, (modules, purpose) in _EXTRAS.items():
+        remedy = f"is not installed. For {purpose}, run: pip install 'clipcut[{extra}]'"
+        print_labelled("extra", f"{extra} {'is installed' if all(map(find_spec, modules)) else remedy}")
     with ExitStack() as exits:
         checks = _Checks(source, exits)
         passed = [

@@ -10,15 +10,20 @@ from clipcut.cli import options, terminal
 
 
 def evaluate(
-    labels: Annotated[Path, typer.Argument(help="A CSV file of paths or ids with labels, or a folder of classes.")],
-    prompt: Annotated[list[str] | None, typer.Option(help="Evaluate only this label. Can be repeated.")] = None,
+    labels: Annotated[
+        Path,
+        typer.Argument(help="A CSV file of paths or ids with labels, or a folder with a subfolder for each label."),
+    ],
+    prompt: Annotated[list[str] | None, typer.Option(metavar="LABEL", help="Evaluate only this label.")] = None,
     filter: options.Filter = "",
     format: Annotated[Literal["table", "json", "csv"], typer.Option(help="How to print the scores.")] = "table",
     plot: Annotated[Path | None, typer.Option(help="Draw the distances by label, and ROC curves.")] = None,
     *,
     source: options.SearchedCollection,
 ) -> None:
-    """Score auto, paper and the best possible cut against your labels.
+    """Measure how well searches do on pictures that you have labelled.
+
+    It scores the methods auto and paper, and `best`: the highest F1 that any threshold gives, found with your labels.
 
     Example: clipcut evaluate labels.csv --plot scores.png
     """

@@ -21,17 +21,24 @@ def ingest(
     sources: Annotated[
         list[str],
         typer.Argument(
-            help="Folders, images, videos, archives, .npy or Parquet files, patterns, s3:// URLs, or - for a list."
+            help="Folders, images, videos, archives, .npy or Parquet files, patterns or s3:// URLs. "
+            "With -, a list of paths is read from standard input."
         ),
     ],
     model: Annotated[
         str | None,
         typer.Option(
-            envvar="CLIPCUT_MODEL", help=options.MODEL_HELP, show_default=f"the collection's, or {DEFAULT_MODEL}"
+            metavar="MODEL",
+            envvar="CLIPCUT_MODEL",
+            help=options.MODEL_HELP,
+            show_default=f"the collection's, or {DEFAULT_MODEL}",
         ),
     ] = None,
     regions: Annotated[
-        bool, typer.Option("--regions", help="Also store regions, to find small objects. Up to four times as slow.")
+        bool,
+        typer.Option(
+            "--regions", help="Also embed parts of each picture, to find small objects. Takes up to four times as long."
+        ),
     ] = False,
     fps: Annotated[
         float | None, typer.Option(help="Frames to take from each second of video.", show_default="1")
@@ -39,17 +46,20 @@ def ingest(
     bit_depth: Annotated[
         int | None, typer.Option(help="How many bits of a 16-bit image are in use.", show_default="detected")
     ] = None,
-    metadata: Annotated[Path | None, typer.Option(help="A CSV, JSON Lines or Parquet table to join by path.")] = None,
+    metadata: Annotated[
+        Path | None,
+        typer.Option(help="Give pictures the fields in this CSV, JSON Lines or Parquet table, by its path column."),
+    ] = None,
     constants: Annotated[
-        list[str] | None, typer.Option("--set", metavar="NAME=VALUE", help="A field for every row. Can be repeated.")
+        list[str] | None, typer.Option("--set", metavar="NAME=VALUE", help="Give every picture this field.")
     ] = None,
     types: Annotated[
         list[str] | None,
-        typer.Option(
-            "--type", metavar="NAME=TYPE", help="Make a field text, number, boolean or date. Can be repeated."
-        ),
+        typer.Option("--type", metavar="NAME=TYPE", help="Make a field text, number, boolean or date."),
     ] = None,
-    shard: Annotated[str, typer.Option(metavar="I/N", help="Take only part I of N, counted from 0.")] = "0/1",
+    shard: Annotated[
+        str, typer.Option(metavar="I/N", help="For N machines: take only part I of the files, counted from 0.")
+    ] = "0/1",
     prune: Annotated[bool, typer.Option("--prune", help="Remove rows whose files are gone from the folders.")] = False,
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Let --prune remove whole folders without asking.")] = False,
     moved_from: Annotated[
@@ -57,10 +67,12 @@ def ingest(
         typer.Option(metavar="FOLDER", help="Where the source folder was before. Its rows and labels follow it."),
     ] = None,
     reuse_stills: Annotated[
-        bool, typer.Option(help="Do not embed a video's frame again if nothing in it has visibly changed.")
+        bool,
+        typer.Option(help="Skip embedding a video's frame if it has not visibly changed. On by default."),
     ] = True,
     ray: Annotated[
-        str | None, typer.Option(metavar="ADDRESS", help="Do the work on this Ray cluster, into a Milvus server.")
+        str | None,
+        typer.Option(metavar="ADDRESS", help="Do the work on this Ray cluster, or auto. Needs a Milvus server."),
     ] = None,
     device: options.Device = None,
     *,
@@ -114,6 +126,7 @@ def ingest(
         "rows moved": report.moved,
         "files unchanged": report.unchanged,
         "rows with new metadata": report.updated,
+        "rows tagged": report.tagged,
         "rows pruned": report.pruned,
         "skipped": len(report.skipped),
         "files of other kinds ignored": report.ignored,

@@ -25,7 +25,7 @@ NOT_CERTIFIED = 3
 Prompt = Annotated[str, typer.Argument(help="What to look for.")]
 Budget = Annotated[int, typer.Option(min=0, help="Ask about at most this many pictures.")]
 AnswersFile = Annotated[
-    Path | None, typer.Option("--answers", help="Look the answers up in labels as evaluate takes them; do not ask.")
+    Path | None, typer.Option("--answers", help="Do not ask: look the answers up in this CSV file of paths and labels.")
 ]
 
 
@@ -33,9 +33,12 @@ def review(
     prompt: Annotated[str | None, typer.Argument(help="What to look for. Without it, type one in the page.")] = None,
     filter: options.Filter = "",
     port: Annotated[
-        int | None, typer.Option(min=0, max=65_535, help="The port on 127.0.0.1.", show_default="the collection's own")
+        int | None,
+        typer.Option(
+            min=0, max=65_535, help="The port on 127.0.0.1.", show_default="the same one each time for a collection"
+        ),
     ] = None,
-    browser: Annotated[bool, typer.Option(help="Open the page in a browser.")] = True,
+    browser: Annotated[bool, typer.Option(help="Open the page in a browser. On by default.")] = True,
     *,
     further: options.FurtherTerms,
     source: options.SearchedCollection,
@@ -74,7 +77,9 @@ def refine(
     further: options.FurtherTerms,
     source: options.SearchedCollection,
 ) -> None:
-    """Answer yes or no for the most informative pictures. `search --refined` then uses the saved answers.
+    """Improve a search by answering yes or no about a few pictures, in the terminal.
+
+    The answers are saved, and `clipcut search --refined` uses them.
 
     Example: clipcut refine fog --budget 20
     """
@@ -90,7 +95,12 @@ def refine(
 def certify(
     prompt: Annotated[str | None, typer.Argument(help="What to look for. Saved labels refine it first.")] = None,
     cutoff: options.CutoffFile = None,
-    min_precision: Annotated[float | None, typer.Option(help="Find the loosest cut that reaches this.")] = None,
+    min_precision: Annotated[
+        float | None,
+        typer.Option(
+            help="The share of the hits that must be right, such as 0.9. It keeps as many hits as that allows."
+        ),
+    ] = None,
     confidence: Annotated[float, typer.Option(help="How sure the claim must be.")] = 0.95,
     budget: Budget = 100,
     answers: AnswersFile = None,
@@ -101,7 +111,9 @@ def certify(
     files: ResultFiles,
     source: options.SearchedCollection,
 ) -> None:
-    """Guarantee the hits' precision from random labels. Exits 3, and writes no file, if no cut reaches the minimum.
+    """Get a guarantee of how many hits are right, by answering yes or no about random ones.
+
+    If --min-precision cannot be reached, it writes no file and exits with 3.
 
     Example: clipcut certify fog --min-precision 0.9 --copy-to fog
     """

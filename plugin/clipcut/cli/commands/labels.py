@@ -15,7 +15,9 @@ def export(
     *,
     source: options.SearchedCollection,
 ) -> None:
-    """Write a collection's saved labels to a CSV file, with those that are set aside.
+    """Write a collection's saved labels to a CSV file.
+
+    Labels whose pictures have changed or are gone are included, and marked in the column set_aside.
 
     Example: clipcut labels export labels.csv
     """
@@ -30,7 +32,7 @@ def import_(
     *,
     source: options.SearchedCollection,
 ) -> None:
-    """Save the labels in a CSV file for a collection's pictures.
+    """Read labels from a CSV file, and save them for a collection's pictures.
 
     Example: clipcut labels import labels.csv
     """

@@ -24,10 +24,15 @@ def _option(help: str, *names: str, **more: Any) -> Any:
 
 
 Task = Annotated[TaskName, _option("What the model does.", case_sensitive=False)]
-Classes = Annotated[list[str] | None, _option("A class of objects. Can be repeated.", "--class")]
+Classes = Annotated[
+    list[str] | None, _option("A class that the model knows, such as person.", "--class", metavar="NAME")
+]
 Vif = Annotated[
     Literal["pixel", "wavelet"] | None,
-    _option("The VIF that your own thresholds are on.", show_default="wavelet for classification, else pixel"),
+    _option(
+        "Which measure of visual change (VIF) your own thresholds are in.",
+        show_default="wavelet for classification, else pixel",
+    ),
 ]
 Annotations = Annotated[
     Path | None, typer.Option(help="Ground truth: COCO JSON, a folder of VOC XML, or a CSV of boxes or labels.")
@@ -36,16 +41,28 @@ Annotations = Annotated[
 
 @dataclass(frozen=True)
 class RequirementOptions:
-    transformation: Annotated[list[str], _option(f"How images degrade: {', '.join(TRANSFORMATIONS)}. Can be repeated.")]
+    transformation: Annotated[list[str], _option(f"How images degrade: {', '.join(TRANSFORMATIONS)}.", metavar="NAME")]
     class_: Classes = None
     kind: Annotated[
-        Literal["pp", "cp"], _option("Preserve predictions (needs no labels) or correctness.", case_sensitive=False)
+        Literal["pp", "cp"],
+        _option(
+            "What must hold on degraded images: the model's own predictions on the originals (pp), "
+            "or its correctness by --annotations (cp).",
+            case_sensitive=False,
+        ),
     ] = "pp"
     threshold: Annotated[
-        list[str] | None, _option("Your own threshold. Can be repeated.", metavar="[SUBTASK=]VALUE")
+        list[str] | None,
+        _option(
+            "The visual change, from 0 to 1, up to which the model must hold.",
+            show_default="the published one",
+            metavar="[SUBTASK=]VALUE",
+        ),
     ] = None
     thresholds: Annotated[Path | None, _option("Your own thresholds, as `estimate` writes them.")] = None
-    borrow: Annotated[str | None, _option("Use this class's thresholds for those with none.", metavar="CLASS")] = None
+    borrow: Annotated[
+        str | None, _option("Use this class's published thresholds for classes that have none.", metavar="CLASS")
+    ] = None
     vif: Vif = None
 
     def generate(self, task: str, classes: list[str] | None) -> "list[Requirement]":
@@ -81,7 +98,9 @@ class Output:
 
 
 def generate(task: Task, required: RequirementOptions, out: Output) -> None:
-    """Print the atomic requirements on a task. The published thresholds are fragile, and are not safety limits.
+    """List the requirements that `check` would test, with their thresholds.
+
+    The published thresholds come from small experiments with people, and are not safety limits.
 
     Example: clipcut requirements generate --task detection --transformation frost --class person
     """
@@ -93,12 +112,27 @@ def estimate(
     task: Task = "classification",
     kind: Annotated[
         Literal["pp", "cp"] | None,
-        typer.Option(help="Estimate only this kind.", show_default="all that the data allow"),
+        typer.Option(
+            help="Estimate only for keeping predictions (pp), or for keeping correctness (cp).",
+            show_default="all that the data allow",
+        ),
     ] = None,
-    transformation: Annotated[str | None, typer.Option(help="Estimate only this one, or name the file's.")] = None,
+    transformation: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME", help="Estimate only for this transformation. It is needed if the file names none."
+        ),
+    ] = None,
     class_: Classes = None,
-    baseline: Annotated[float | None, typer.Option(help="People's accuracy on the originals, for counts.")] = None,
-    pairs: Annotated[Path | None, typer.Option(help="For detection: each copy's original and visual change.")] = None,
+    baseline: Annotated[
+        float | None,
+        typer.Option(
+            help="People's accuracy on the originals. It is needed if the file holds counts, and not single answers."
+        ),
+    ] = None,
+    pairs: Annotated[
+        Path | None, typer.Option(help="For detection: a CSV with each degraded image's original and visual change.")
+    ] = None,
     masks: Annotated[Path | None, typer.Option(help="For segmentation: the masks that people drew.")] = None,
     annotations: Annotations = None,
     vif: Vif = None,

@@ -21,27 +21,43 @@ def search(
     prompt: Annotated[
         str | None, typer.Argument(help="What to look for. Without it, --filter alone chooses the rows.")
     ] = None,
-    image: Annotated[list[Path] | None, typer.Option(help="Look for pictures like this one. Can be repeated.")] = None,
+    image: Annotated[list[Path] | None, typer.Option(help="Look for pictures like this one.")] = None,
     box: Annotated[
         list[str] | None,
-        typer.Option(metavar="X0,Y0,X1,Y1", help="Look for the object in this part of each --image, as fractions."),
+        typer.Option(
+            metavar="X0,Y0,X1,Y1", help="Look for the object in this part of an --image. Give its corners from 0 to 1."
+        ),
     ] = None,
     cutoff: options.CutoffFile = None,
-    method: Annotated[Literal["auto", "paper"], typer.Option(help="How to find the threshold.")] = "auto",
+    method: Annotated[
+        Literal["auto", "paper"],
+        typer.Option(help="How to find the threshold. paper is the plainer method of 'CLIPping the Limits'."),
+    ] = "auto",
     prefer: Annotated[
-        Literal["precision", "balanced", "recall"], typer.Option(help="Fewer wrong hits, or fewer missed ones.")
+        Literal["precision", "balanced", "recall"],
+        typer.Option(help="Lean to fewer wrong hits (precision), or to fewer missed ones (recall)."),
     ] = "balanced",
     top: Annotated[
-        int | None, typer.Option(min=1, metavar="N", help="Show the nearest N whatever the cut, and which match.")
+        int | None,
+        typer.Option(
+            min=1, metavar="N", help="Show the N nearest pictures even if they do not match, and mark those that do."
+        ),
     ] = None,
-    refined: Annotated[bool, typer.Option("--refined", help="Use the labels saved by review and refine.")] = False,
+    refined: Annotated[
+        bool, typer.Option("--refined", help="Use the answers that you gave in review or refine.")
+    ] = False,
     filter: options.Filter = "",
-    partition: Annotated[list[str] | None, typer.Option(help="Search only this partition. Can be repeated.")] = None,
+    partition: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="Search only this Milvus partition.")
+    ] = None,
     approximate: Annotated[
-        bool, typer.Option("--approximate", help="On a huge server collection, fit on a sample. May miss hits.")
+        bool,
+        typer.Option(
+            "--approximate", help="For a huge collection on a server: find the threshold on a sample. It may miss hits."
+        ),
     ] = False,
     field: Annotated[
-        list[str] | None, typer.Option(help="Also write this field ('*' for all). Can be repeated.")
+        list[str] | None, typer.Option(metavar="NAME", help="Also print this field of each hit, or '*' for all.")
     ] = None,
     *,
     printing: Printing,

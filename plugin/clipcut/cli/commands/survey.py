@@ -20,20 +20,22 @@ _TAG_FORMATS = ("csv", "json", "parquet")
 def tag(
     group: Annotated[
         list[str] | None,
-        typer.Option(metavar="NAME=A,B,...", help="Give each picture one of these, or none. Can be repeated."),
+        typer.Option(metavar="NAME=A,B,...", help="Give each picture the one of these prompts that fits it, or none."),
     ] = None,
-    tag: Annotated[
-        list[str] | None, typer.Option(metavar="PROMPT", help="Say yes or no for each picture. Can be repeated.")
-    ] = None,
+    tag: Annotated[list[str] | None, typer.Option(metavar="PROMPT", help="Say yes or no for each picture.")] = None,
     filter: options.Filter = "",
     output: Annotated[
         Path | None, typer.Option(help="Write each picture's tags to this .csv, .json or .parquet file.")
     ] = None,
-    write: Annotated[bool, typer.Option("--write", help="Store the tags as fields, for --filter.")] = False,
+    write: Annotated[
+        bool, typer.Option("--write", help="Store the tags in the collection, so that --filter can use them.")
+    ] = False,
     *,
     source: options.SearchedCollection,
 ) -> None:
-    """Tag every picture, and print the counts and how two groups cover each other. Saved labels are used.
+    """Tag every picture, for example with its weather, and print the counts.
+
+    For each two groups, a table shows which combinations the collection has. Saved labels are used.
 
     Example: clipcut tag --group weather=fog,rain,snow --group light=day,night --tag truck --write
     """
