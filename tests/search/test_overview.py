@@ -51,3 +51,10 @@ def test_the_command_names_the_weathers_and_writes_a_report(database, tmp_path):
     assert (tmp_path / "overview.html").read_text().count("data:image/jpeg") > 30
     found = json.loads(run("overview", "--format", "json", "--filter", 'folder like "%/fog"').stdout)
     assert found["total"] == 16 and "/fog/" in found["oddest"][0]["path"]
+
+
+def test_pairs_of_duplicates_are_counted_though_the_sample_holds_few():
+    vectors = np.random.default_rng(0).normal(size=(20_000, 64))
+    found = Searcher.from_vectors(np.r_[vectors, vectors[:10_000]]).overview()
+    assert (found.sampled, found.duplicates_among) == (5000, 30_000)
+    assert found.duplicate_share == pytest.approx(1 / 3, abs=0.05)

@@ -97,9 +97,9 @@ def _extent(overview: Overview) -> str:
 def _repeats(overview: Overview) -> str:
     if overview.sampled == overview.total:
         return f"Near-duplicates: {overview.duplicate_share:.1%} of the rows repeat another."
-    return (
-        f"Near-duplicates: {overview.duplicate_share:.1%} of the sample repeat another in it. Among all rows, more may."
-    )
+    if overview.duplicates_among == overview.total:
+        return f"Near-duplicates: about {overview.duplicate_share:.0%} of the rows repeat another."
+    return f"Near-duplicates: at least {overview.duplicate_share:.1%} of the rows repeat another, by the sample."
 
 
 def _names(examples: Sequence[Example]) -> list[str]:

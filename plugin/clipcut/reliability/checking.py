@@ -73,17 +73,17 @@ def check(
     scores = np.linspace(settings.min_score, 1, _STRICT_SCORES if settings.strict else 1, endpoint=False).tolist()
     outcome = Measurements(study, pool, found, truth, scores).outcome(model.name)
     given = {each.label for detections in found.values() for each in detections}
-    notes = _unknown_classes(study.classes, given, "The component never says")
+    notes = _unknown_classes(study.classes, given, "The model never says")
     if truth:
         known = {each.label for detections in truth for each in detections}
         if not study.classes and set(map(class_key, given)).isdisjoint(map(class_key, known)):
             raise InputError(
-                f"The component's labels ({_some(given)}) and the annotations' ({_some(known)}) have none in common. "
+                f"The model's labels ({_some(given)}) and the annotations' ({_some(known)}) have none in common. "
                 "Map them with --rename, or name a --class."
             )
         if missed := [label for label in study.classes if _lacks(given, label) and not _lacks(known, label)]:
             raise InputError(
-                f"The component never says {missed[0]!r}, not even on the originals, so it has no correctness to "
+                f"The model never says {missed[0]!r}, not even on the originals, so it has no correctness to "
                 f"preserve. It says: {_some(given)}. Map its labels with --rename."
             )
         notes += _unknown_classes(study.classes, known, "The annotations never say")

@@ -38,6 +38,7 @@ from clipcut.support.arrays import Bools, Floats
 from clipcut.support.threads import cores
 
 _WHOLE_IMAGE = (0.0, 0.0, 1.0, 1.0)  # as a detection of the whole image, a hit is counted like any other
+_MOST_REFITS = 250  # each is a whole search
 _LOOKS_LIKE = {
     "fog": "fog|mist|haz",
     "rain": "rain|wet",
@@ -101,7 +102,7 @@ def check_retrieval(
             _Refit(np.array([vectors[copy] for copy in copies]), matches, prompt, method, selection)
             for copies in _collections(pool, requirement)
         )
-        return replace(comparison, baseline=baseline, degraded=refits[requirement])
+        return replace(comparison, baseline=baseline, degraded=refits[requirement], most_resamples=_MOST_REFITS)
 
     outcome = measurements.outcome(f"the search for {prompt!r}", compare)
     notes = [] if clean.ids else [f"The search finds nothing on the clean images. {clean.cutoff.reason}"]

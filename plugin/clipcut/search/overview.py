@@ -7,17 +7,19 @@ from typing import Any
 import numpy as np
 
 from clipcut.cutoff.kinds import clusters_of, copies_and_oddness, describing
+from clipcut.cutoff.ranking import SourceByRange
 from clipcut.defaults import DUPLICATE_DISTANCE
 from clipcut.encoder.words import everyday_words
 from clipcut.media.locations import picture_fields
 from clipcut.search.query.encoders import Encoders
-from clipcut.store.protocol import Key, RowReader, read_vectors
+from clipcut.store.protocol import Key, Rows, read_vectors
 from clipcut.support import progress
-from clipcut.support.arrays import Ints
+from clipcut.support.arrays import Floats, Ints
 from clipcut.support.text import as_json_values
 
 SAMPLE_ROWS = 5000
 _SHOWN_ROWS, _SHOWN_SETS, _ODDEST_ROWS = 8, 8, 16
+_PROBES, _PROBES_A_PASS = 256, 64
 
 
 @dataclass(frozen=True)
@@ -57,7 +59,9 @@ class Overview:
     """Those that fit the average row best."""
     kinds: list[Kind]
     duplicate_share: float
-    """Of the sample, the rows that repeat another. Of a larger collection, more do."""
+    """The rows that repeat another one, as a share."""
+    duplicates_among: int
+    """How many rows were looked through for that. On a server it is the sample, so the true share may be higher."""
     duplicates: list[Duplicates]
     """The largest sets."""
     oddest: list[Example]
@@ -73,8 +77,16 @@ class Overview:
         return as_json_values(asdict(self, dict_factory=flat))
 
 
+def _duplicate_share(rows: SourceByRange, sample: Floats) -> float:
+    """A sample holds few whole pairs, so some of its rows are compared with all. Of n copies, n - 1 are repeats."""
+    probes = sample[:: -(-len(sample) // _PROBES)]
+    parts = (probes[at : at + _PROBES_A_PASS] for at in range(0, len(probes), _PROBES_A_PASS))
+    copies = [(rows.distances_up_to(part, DUPLICATE_DISTANCE) <= DUPLICATE_DISTANCE).sum(axis=1) for part in parts]
+    return float(np.mean(1 - 1 / np.concatenate(copies).clip(1)))
+
+
 @progress.step("Looking at a sample")
-def overview_of(rows: RowReader, total: int, encoders: Encoders, filter: str) -> Overview:
+def overview_of(rows: Rows, total: int, encoders: Encoders, filter: str) -> Overview:
     """`rows` are all `total` rows, or a uniform sample of them."""
     drawn = np.random.default_rng(0).permutation(len(rows.keys))[:SAMPLE_ROWS]
     positions = np.argsort(rows.keys)[np.sort(drawn)]
@@ -82,7 +94,7 @@ def overview_of(rows: RowReader, total: int, encoders: Encoders, filter: str) ->
     positions, vectors = positions[usable := np.isfinite(vectors[:, 0])], vectors[usable]
     name = rows.layout.schema.name
     if not len(vectors):
-        return Overview(name, filter, total, 0, [], [], 0.0, [], [])
+        return Overview(name, filter, total, 0, [], [], 0.0, 0, [], [])
     vocabulary = encoders.vocabulary() if encoders.can_read_text else None
 
     def examples(sampled: Ints) -> list[Example]:
@@ -96,6 +108,9 @@ def overview_of(rows: RowReader, total: int, encoders: Encoders, filter: str) ->
         return examples(ranked[:: max(1, len(ranked) // (2 * _SHOWN_ROWS))][:_SHOWN_ROWS])
 
     sets, oddness = copies_and_oddness(vectors, DUPLICATE_DISTANCE)
+    share, among = sum(len(each) - 1 for each in sets) / len(vectors), len(vectors)
+    if total > SAMPLE_ROWS and isinstance(rows, SourceByRange) and not rows.is_remote:
+        share, among = max(share, _duplicate_share(rows, vectors)), total
     return Overview(
         collection=name,
         filter=filter,
@@ -106,7 +121,8 @@ def overview_of(rows: RowReader, total: int, encoders: Encoders, filter: str) ->
             Kind(spelt(each.words), len(each.rows) / len(vectors), typical(each.rows))
             for each in clusters_of(vectors, vocabulary)
         ],
-        duplicate_share=sum(len(each) - 1 for each in sets) / len(vectors),
+        duplicate_share=share,
+        duplicates_among=among,
         duplicates=[Duplicates(len(each), examples(each[:_SHOWN_ROWS])) for each in sets[:_SHOWN_SETS]],
         oddest=examples(np.argsort(-oddness, kind="stable")[: min(_ODDEST_ROWS, len(vectors) // 5)]),
     )

@@ -157,7 +157,7 @@ class Selection:
     def _versus(self, query: Query, rival: Query, method: str) -> Cutoff:
         """Being nearer to one unit vector than to another is being within distance 1 of their difference."""
         if isinstance(query, str) != isinstance(rival, str):
-            raise InputError("Versus compares text with text, or an image with an image.")
+            raise InputError("A look-alike (--versus) must be text for a text query, and an image for an image.")
         ours, theirs = (prepare(each, method, self.encoders).vector for each in (query, rival))
         if np.allclose(ours, theirs, atol=1e-5):
             raise InputError(f"{describe(rival)!r} is the query itself, so it cannot be a look-alike.")

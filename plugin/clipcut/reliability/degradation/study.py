@@ -37,9 +37,9 @@ class Study:
             raise InputError("A check takes requirements on one task, and at least one.")
         if any(each.kind == "cp" for each in requirements) != bool(annotations):
             raise InputError(
-                "Annotations are for correctness-preservation: add --kind cp, or leave them out."
+                "To compare the model with --annotations, add --kind cp."
                 if annotations
-                else "Correctness-preservation needs ground truth. Give --annotations, or use --kind pp."
+                else "--kind cp compares with ground truth. Give --annotations, or leave out --kind cp."
             )
         annotated = annotations_for(originals, Path(annotations), requirements[0].task) if annotations else None
         if annotated:

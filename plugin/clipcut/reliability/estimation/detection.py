@@ -50,7 +50,7 @@ def estimate_detection(
     if not classes:
         raise InputError("Thresholds for detection are for a class. Name one, such as --class person.")
     if "cp" in kinds and not annotations:
-        raise InputError("Correctness-preservation needs ground truth. Give --annotations, or use --kind pp.")
+        raise InputError("--kind cp compares with ground truth. Give --annotations, or leave out --kind cp.")
     boxes, shown = read_votes(Path(votes)), read_pairs(Path(pairs), transformation)
     if not any(each.name in boxes for each in shown):
         raise InputError(f"No image of {pairs}, such as {shown[0].name}, has votes in {votes}.")

@@ -60,6 +60,8 @@ class Comparison:
     references: int
     epsilon: float | None = None
     baseline_images: int | None = None
+    most_resamples: int | None = None
+    """For a measure that is slow."""
 
 
 def judge(comparison: Comparison, settings: Settings, parts: int, advance: Advance) -> Part:
@@ -71,9 +73,10 @@ def judge(comparison: Comparison, settings: Settings, parts: int, advance: Advan
     is_baseline_too_kind = False
     if defined.any():
         resampled = []
-        for weights in _resamples(comparison.groups, settings):
+        count = min(settings.resamples, comparison.most_resamples or settings.resamples)
+        for weights in _resamples(comparison.groups, count, settings.seed):
             resampled.append([measure(weights)[:, defined] for measure in (comparison.baseline, comparison.degraded)])
-            advance(len(weights))
+            advance(len(weights) * settings.resamples / count)
         baselines, degradeds = np.concatenate(resampled, axis=1)
         drops, rate = baselines - degradeds, _ERROR_RATE / (parts * defined.sum())
         distance = round(float((before - after)[defined].max()), _ROUNDING)
@@ -146,13 +149,13 @@ def _too_few(what: str, count: int, needed: int) -> str:
     return f"Too few {what}: {count}, where a verdict needs {needed}."
 
 
-def _resamples(groups: Ints, settings: Settings) -> Iterator[Floats]:
+def _resamples(groups: Ints, count: int, seed: int) -> Iterator[Floats]:
     """How often each image is drawn, a few resamples at a time."""
-    random, used = np.random.default_rng(settings.seed), groups >= 0
+    random, used = np.random.default_rng(seed), groups >= 0
     distinct, place = np.unique(groups[used], return_inverse=True)
     step = min(50, max(1, _WEIGHTS_AT_ONCE // len(groups)))
-    for done in range(0, settings.resamples, step):
-        weights = np.zeros((min(step, settings.resamples - done), len(groups)))
+    for done in range(0, count, step):
+        weights = np.zeros((min(step, count - done), len(groups)))
         for row in weights:
             row[used] = np.bincount(random.integers(len(distinct), size=len(distinct)), minlength=len(distinct))[place]
         yield weights

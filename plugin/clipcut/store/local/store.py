@@ -118,6 +118,15 @@ class LocalRows:
             stop_if_cancelled()
         return np.subtract(1, result, out=result)
 
+    def distances_up_to(self, queries: Floats, reach: float) -> Floats:
+        """As a product of matrices, which is quicker for many queries. Its rounding does not matter for copies."""
+        columns = np.ascontiguousarray(queries.T, np.float32)
+        result = np.empty((len(self.keys), len(queries)), dtype=np.float32)
+        for span, block in self._gather(self._selected):
+            np.matmul(block, columns, out=result[span])
+            stop_if_cancelled()
+        return np.subtract(1, result, out=result).T
+
     def vectors(self, positions: Ints) -> Floats:
         rising, order = np.unique(self._selected[positions], return_inverse=True)
         result = np.empty((len(rising), self.layout.dimension), dtype=np.float32)
