@@ -1,5 +1,6 @@
 """Files that releases wrote, from drawn scenes under /frames. Every later release must open them. Never rewrite one."""
 
+import csv
 import json
 import shutil
 import sqlite3
@@ -8,15 +9,16 @@ from contextlib import closing
 import numpy as np
 import pytest
 
-from clipcut import SavedCutoff, Searcher, export_labels, ingest_images
+from clipcut import SavedCutoff, Searcher, export_clips, export_labels, ingest_images
 from clipcut.defaults import DEFAULT_MODEL
 from clipcut.encoder import parse_model
 from clipcut.errors import ClipcutError, InputError
+from clipcut.media.videos import sample_frames
 from clipcut.reliability import read_predictions
 from clipcut.reliability.inputs.images import originals_of
 from clipcut.store.connection import connected
 from clipcut.store.writer import Writer
-from helpers import ROOT, clustered, run, stored_rows
+from helpers import ROOT, clustered, ingest_quickly, run, stored_rows, write_video
 
 
 @pytest.fixture
@@ -79,6 +81,35 @@ def test_degraded_set_1_takes_predictions(samples):
     )
     found = [[label for _, label, _ in rows] for rows in read_predictions(samples / "degraded-1", file).by_key.values()]
     assert found[:2] == [[], ["person"]]
+
+
+def test_regions_1_and_cutoff_2_find_the_hits_that_they_were_saved_with(samples):
+    searcher = Searcher.open(samples / "regions-1.db")
+    result = searcher.search(SavedCutoff.load(samples / "cutoff-2.json"))
+    first = result.hits[0]
+    assert (result.cutoff.on_regions, len(result.ids), result.total) == (True, 7, 8)
+    assert (first.fields["path"], first.box) == ("/frames/fog/1.jpg", (0, 0.2143, 0.2857, 0.5))
+    assert first.distance == pytest.approx(0.895, abs=0.001)
+    assert searcher.layout.schema.tags == {"weather": ["fog", "snow"]}
+    assert all(row["weather"] in row["path"] for row in stored_rows(searcher))
+
+
+@pytest.mark.parametrize("lost", ["labels-2/labels.sqlite", "regions-1.db/clipcut-labels.sqlite"])
+def test_labels_2_are_found_in_either_of_their_files(samples, monkeypatch, lost):
+    monkeypatch.setenv("CLIPCUT_DATA_DIR", str(samples / "labels-2"))
+    (samples / lost).unlink()
+    export_labels(Searcher.open(samples / "regions-1.db"), file := samples / "labels.csv")
+    found = {row["path"]: row["matches"] for row in csv.DictReader(file.read_text().splitlines())}
+    assert found == {"/frames/fog/0.jpg": "true", "/frames/fog/1.jpg": "false", "/frames/snow/0.jpg": "false"}
+
+
+def test_clips_1_have_the_keys_that_are_written_today(samples, tmp_path):
+    ingest_quickly(str(tmp_path / "v.db"), "frames", write_video(tmp_path / "drive.mp4", ["night", "fog", "night"]))
+    today = export_clips(Searcher.open(tmp_path / "v.db").search(filter="time == 1"), tmp_path / "clips")
+    old, new = (json.loads(file.read_text()) for file in (samples / "clips-1/manifest.json", today))
+    assert old.keys() <= new.keys()
+    assert old["clips"][0].keys() <= new["clips"][0].keys()
+    assert len(list(sample_frames(str(samples / "clips-1" / old["clips"][0]["file"]), 10))) == 10
 
 
 def test_a_newer_version_is_refused(samples):
