@@ -36,7 +36,7 @@ def forget_labels():
 
 
 def ingest():
-    """A million rows take ten minutes, so their collection is made once, like the other inputs, and is not timed."""
+    """A million rows take minutes, so their collection is made once, like the other inputs, and is not timed."""
 
     def insert():
         return process(sys.executable, HERE / "plain_insert.py", URI if URI == SERVER else new_path(".db"), file)[0]

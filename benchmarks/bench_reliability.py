@@ -19,6 +19,7 @@ from clipcut.reliability.components.loading import component_for
 from clipcut.reliability.degradation.pool import draw_pool
 from clipcut.reliability.degradation.transformations import Frost, Transformation
 from clipcut.reliability.inputs.images import originals_of
+from clipcut.reliability.requirements.names import WEATHERS
 from clipcut.reliability.settings import DEFAULTS
 from clipcut.support import cache
 from free_detector import detect
@@ -106,6 +107,14 @@ def checks(name, folder):
         call(case, partial(reliability.check_retrieval, required, clipcut.Searcher.open(database), "fog"))
 
 
+def weathers(folder):
+    forget()
+    named = [part for name in WEATHERS for part in ("--transformation", name)]
+    component = ("--component", f"{HERE / 'free_detector.py'}:detect", "--class", "person", "--threshold", "0.5")
+    arguments = ("requirements", "check", "--images", folder, "--sample", 10, *component, *named)
+    command("10 pictures: requirements check, four weathers", *arguments, ok=(0, 4))
+
+
 def estimates(rows):
     random, place = np.random.default_rng(0), f"{rows:,} answers:"
     changes = random.random(rows // 2).round(3)
@@ -136,5 +145,6 @@ if __name__ == "__main__":
     for file in (files[0], min(inputs.photos(*SIZES["tiny"]).iterdir())):
         vif(file)
     sampling(files)
+    weathers(folder)
     for name, each in SIZES.items():
         checks(name, inputs.photos(*each))

@@ -91,7 +91,11 @@ def test_every_option_in_the_docs_exists():
             ] == []
 
 
-def test_every_link_leads_to_a_file():
+def test_every_link_leads_to_a_file_and_a_heading():
     for page in PAGES:
-        for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text()):
-            assert (page.parent / target).exists(), (page.name, target)
+        for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+            file = page.parent / target if target else page
+            assert file.exists(), (page.name, target)
+            if anchor:
+                headings = re.findall(r"^#+ (.*)", file.read_text().lower(), re.MULTILINE)
+                assert anchor in [re.sub(r"[^\w -]", "", each).replace(" ", "-") for each in headings], page.name

@@ -56,6 +56,13 @@ def test_info_and_drop(database):
     assert "no collection 'frames'" in error_of("info")
 
 
+def test_doctor_names_a_missing_extra(database):
+    without = command_after("import sys; sys.modules['imagecorruptions'] = None")
+    report = subprocess.check_output([*without, "doctor"], text=True)
+    assert "For frost and masks in `requirements check`, run: pip install 'clipcut[reliability]'" in report
+    assert "s3 is installed" in report
+
+
 def test_doctor_checks_everything(database):
     report = run("doctor").stdout
     assert all(word in report for word in ("pymilvus", "80 rows", "prompts on cpu, in float32", "dimension 512"))

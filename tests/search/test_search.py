@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from clipcut import ClipcutError, SavedCutoff, Searcher
+from clipcut import ClipcutError, SavedCutoff, Searcher, literal
 from clipcut.cutoff import duplicates
 from clipcut.defaults import FAST_MODEL
 from clipcut.support.arrays import unit
@@ -13,6 +13,7 @@ from helpers import (
     clustered,
     cosine_distances,
     error_of,
+    ingest_quickly,
     make_collection,
     search,
 )
@@ -73,6 +74,14 @@ def test_no_pair_of_duplicates_survives_among_many_hits(distance):
         expected[row] = not (are_near[row] & expected).any()
     assert 1500 < expected.sum() < 5800
     np.testing.assert_array_equal(duplicates.distinct(vectors, distance), expected)
+
+
+def test_quoted_text_stays_text_in_a_filter(client, name, scenes):
+    awkward = 'front" or width > 0 or camera == "\\'
+    for weather, camera in (("fog", awkward), ("snow", "front")):
+        ingest_quickly(client, name, min((scenes / weather).iterdir()), constants={"camera": camera})
+    (hit,) = Searcher(client, name).search(filter=f"camera == {literal(awkward)}").hits
+    assert "/fog/" in hit.fields["path"]
 
 
 def test_a_saved_cutoff_is_frozen_and_tied_to_its_model(searcher, tmp_path):
