@@ -22,8 +22,8 @@ from clipcut_ingest.vector_files import VectorFile
 
 _FILES_A_LOOKUP = 8000
 _COST_OF_THE_DEFAULT = (
-    f"Embedding with {DEFAULT_MODEL}. It finds more than the fast model, and takes about four times as long; a long "
-    f"run shows the time left. For the fast model, ingest into a new collection with --model {FAST_MODEL}."
+    f"Embedding with {DEFAULT_MODEL}. It finds more than the fast model, and takes three to four times as long. "
+    f"For the fast model, ingest into a new collection with --model {FAST_MODEL}."
 )
 
 logger = logging.getLogger(__name__)

@@ -26,7 +26,7 @@ def demo(
     terminal.say(f"Drew {len(truth)} synthetic road scenes in {folder}. They show how clipcut works, not how well.")
     terminal.say("Embedding them. The first run downloads the model (1.5 GB).")
     ingest_images(database.uri, collection, list(truth), token=database.token)
-    searcher = Searcher.open(database.uri, collection, token=database.token)
+    searcher = Searcher.open(database.uri, collection, token=database.token).warm_up()
     print(f"{'prompt':<12}{'drawn':>6}{'found':>7}{'right':>7}{'wrong':>7}{'missed':>8}  status")
     for prompt in (*WEATHERS, "giraffe"):
         result = searcher.search(prompt)
