@@ -14,13 +14,13 @@ def next_steps(result: SearchResult, is_prompt: bool) -> list[str]:
         return [f"Saved labels for this query: {saved:,}. Add --refined to use them."]
     if result.status == "ok" or not result.scanned:
         return []
-    steps = [] if result.top else ["add --top 20 to see the nearest pictures whatever the cut"]
+    steps = [] if result.top else ["To see the nearest pictures even if they do not match, add --top 20."]
     if is_prompt:
-        steps.append("answer a few pictures in `clipcut review` to correct the cut")
+        steps.append("To correct the result, answer about a few pictures in `clipcut review`.")
         is_of_pictures = result.layout.schema.properties.get(PREPROCESSING_PROPERTY, "{}") != "{}"
         if is_of_pictures and result.boxes is None:
-            steps.append("for small objects, ingest again with --regions")
-    return [f"Next: {', or '.join(steps)}."] if steps else []
+            steps.append("To find small objects, ingest again with --regions.")
+    return [" ".join(steps)] if steps else []
 
 
 def _saved_labels(result: SearchResult) -> int:

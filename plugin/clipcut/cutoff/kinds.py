@@ -22,7 +22,7 @@ class Cluster:
 
 
 def clusters_of(vectors: Floats, words: Vocabulary | None) -> list[Cluster]:
-    """The largest first. Clusters that the same word describes best are one."""
+    """The largest first. Clusters are one if their best word is the same, or all of their words are."""
     centred = vectors - vectors.mean(axis=0)
     count = min(_MOST_KINDS, len(vectors) // _ROWS_A_KIND)
     owners = _k_means(principal_components(centred, _COMPONENTS), count) if count > 1 else np.zeros(len(vectors), int)
@@ -31,9 +31,11 @@ def clusters_of(vectors: Floats, words: Vocabulary | None) -> list[Cluster]:
         return vectors[rows].mean(axis=0) - _SHARED * vectors.mean(axis=0)
 
     merged: dict[object, list[Ints]] = {}
-    for owner in np.unique(owners):
+    best_word_of: dict[frozenset[int], int] = {}
+    for owner in np.unique(owners).tolist():
         own = np.flatnonzero(owners == owner)
-        merged.setdefault(describing(contrast_of(own), words)[0] if words else owner, []).append(own)
+        named = describing(contrast_of(own), words) if words else [owner]
+        merged.setdefault(best_word_of.setdefault(frozenset(named), named[0]), []).append(own)
     clusters = []
     for rows in map(np.concatenate, merged.values()):
         typical = rows[np.argsort(-vectors[rows] @ vectors[rows].mean(axis=0), kind="stable")]

@@ -52,7 +52,7 @@ class Certificate:
             shown = f"Nothing can be guaranteed from {self.matches} matches among {self.labels} random hits."
         if self.passed is False:
             shown = f"No cut was shown to reach a precision of {self.min_precision:g}. {shown}"
-        return f"{shown} Recall is only an estimate."
+        return f"{shown} That does not say how many matches were missed."
 
 
 @dataclass(frozen=True)

@@ -43,7 +43,11 @@ def summary(result: SearchResult, events: Sequence[Event] | None = None) -> str:
         shown = result.matching[result.positions]
         sentences.append(f"Shown are the nearest {len(shown):,}, of which {shown.sum():,} match.")
     for term in result.all_terms:
-        whose = f"{term.name!r}, {(term.distances <= term.cutoff.threshold).sum():,} rows: " if result.terms else ""
+        within = f"{(term.distances <= term.cutoff.threshold).sum():,}"
+        if term.role == "versus":
+            sentences.append(f"{within} rows are nearer to the query than to {term.name!r}.")
+            continue
+        whose = f"{term.name!r} alone finds {within}. " if result.terms else ""
         sentences.append(f"{whose}{'Unsure: ' if term.cutoff.status == 'unsure' else ''}{term.cutoff.reason}")
     sentences += changes_after_the_cut(result)
     sentences += _estimated(result.estimates)

@@ -87,9 +87,14 @@ def to_label_studio(
     return tasks
 
 
-def _pictures(result: SearchResult, folder: Folder, suggest_boxes: bool) -> Iterator[_Picture]:
-    if suggest_boxes and all(term.boxes is None for term in result.all_terms):
+def check_has_boxes(result: SearchResult) -> None:
+    if all(term.boxes is None for term in result.all_terms):
         raise InputError(f"There are no boxes to suggest, since {result.collection!r} was ingested without --regions.")
+
+
+def _pictures(result: SearchResult, folder: Folder, suggest_boxes: bool) -> Iterator[_Picture]:
+    if suggest_boxes:
+        check_has_boxes(result)
     sizes = ["width", "height"] if result.layout.schema.model else []
     hits = result.hits_at(result.positions, required_picture_fields(result, result.positions, sizes))
     unknown = [hit for hit in hits if not hit.fields.get("width")]

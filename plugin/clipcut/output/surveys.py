@@ -26,8 +26,8 @@ def tag_tables(tags: Tags) -> bytes:
         for value, count in counts.items():
             prompt = name if value is True else value if isinstance(value, str) else None
             labels = f", {tags.labels[prompt]:,} labels" if prompt and tags.labels[prompt] else ""
-            search = f"{tags.statuses[prompt]}{labels}" if prompt else ""
-            own = {"value": _spelt(value), "rows": f"{count:,}", "share": f"{count / total:.1%}", "search": search}
+            status = f"{tags.statuses[prompt]}{labels}" if prompt else ""
+            own = {"value": _spelt(value), "rows": f"{count:,}", "share": f"{count / total:.1%}", "status": status}
             rows.append({"tag": name, **own})
     tables = [to_table(rows, list(rows[0]))]
     return b"\n".join(tables + [_coverage(tags, *pair) for pair in combinations(tags.members, 2)])

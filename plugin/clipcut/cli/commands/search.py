@@ -107,6 +107,10 @@ def search(
         raise InputError("--refined fits its own cut, so it takes no --cutoff, --approximate, --method or --prefer.")
     else:
         result = with_saved_labels(searcher, query, **terms, **shared)
+    if printing.suggest_boxes:  # before the export, whose folder could not be used again
+        from clipcut.output.handover import check_has_boxes
+
+        check_has_boxes(result)
     files.write(result)
     terminal.warn_if_gone(result)
     printing.write(result, video.of(result), files.copy_to or files.link_to, has_exported=bool(folders))
