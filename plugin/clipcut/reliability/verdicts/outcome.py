@@ -98,7 +98,7 @@ class Outcome:
             remarks.append(f"{len(self.left_out):,} more files took no part, such as {name}: {reason}.")
         remarks += [
             f"For {len(each.images):,} images, no {each.transformation} is mild enough to stay within a visual change "
-            f"of {each.threshold:.2f}."
+            f"of {each.threshold:.2g}."
             for each in self.shortfalls
         ]
         origins = dict.fromkeys(f"{part.requirement.origin}, on {part.requirement.vif} VIF" for part in self.parts)
@@ -109,7 +109,7 @@ class Outcome:
         if "cp" in kinds:
             yield "Scores compare the model's answers with the annotations. The baseline is the score on the originals."
         if "pp" in kinds:
-            changes = " and ".join(f"{change:.2f} for {name}" for name, change in self.epsilons.items())
+            changes = ", ".join(f"{change:.2g} for {name}" for name, change in self.epsilons.items())
             yield (
                 "Scores compare the model's answers on degraded copies with its own on the originals. The baseline is "
                 f"the score on the mildest copies, up to a visual change of {changes}."
