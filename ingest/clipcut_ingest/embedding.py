@@ -15,6 +15,7 @@ from clipcut.encoder import Encoder
 from clipcut.encoder.names import HubFile
 from clipcut.errors import PictureError
 from clipcut.media import archives
+from clipcut.media.bit_depths import UsualDepths
 from clipcut.media.files import digest_of, open_source
 from clipcut.media.locations import Location
 from clipcut.media.pictures import Picture, open_picture
@@ -23,7 +24,6 @@ from clipcut.store.region_rows import REGIONS_A_PICTURE, region_row
 from clipcut.support.arrays import Floats, Pixels, unit
 from clipcut.support.paths import is_url
 from clipcut.support.threads import in_order
-from clipcut_ingest.bit_depths import UsualDepths
 from clipcut_ingest.changes import Job
 from clipcut_ingest.rows import Row, new_row, part_of
 from clipcut_ingest.stills import look_alike

@@ -7,12 +7,12 @@ from dataclasses import dataclass, field
 
 from clipcut.defaults import DEFAULT_MODEL, FAST_MODEL
 from clipcut.encoder import encoder_for
+from clipcut.media.bit_depths import UsualDepths
 from clipcut.media.sources import File
 from clipcut.store.expressions import field_in
 from clipcut.store.layout import DIGEST_FIELD
 from clipcut.support import progress
 from clipcut.support.placement import placement
-from clipcut_ingest.bit_depths import UsualDepths
 from clipcut_ingest.changes import Comparison, Decoding, Job, compare
 from clipcut_ingest.embedding import Embedder
 from clipcut_ingest.metadata import Metadata
