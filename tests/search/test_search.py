@@ -76,6 +76,10 @@ def test_no_pair_of_duplicates_survives_among_many_hits(distance):
     np.testing.assert_array_equal(duplicates.distinct(vectors, distance), expected)
 
 
+def test_a_literal_keeps_its_value():
+    assert list(map(literal, (1.5, True, np.int64(7), "7"))) == ["1.5", "true", "7", '"7"']
+
+
 def test_quoted_text_stays_text_in_a_filter(client, name, scenes):
     awkward = 'front" or width > 0 or camera == "\\'
     for weather, camera in (("fog", awkward), ("snow", "front")):

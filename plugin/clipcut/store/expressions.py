@@ -13,8 +13,10 @@ _TEXT = re.compile(r""""(\\.|[^"\\])*"|'(\\.|[^'\\])*'""")
 _KEYWORDS = {"and", "or", "not", "in", "like", "is", "null", "true", "false", "exists", "iso", "interval"}
 
 
-def literal(value: int | str) -> str:
+def literal(value: float | str) -> str:
     """Return `value` as it must be written in a filter, so that any text stays text: `f"camera == {literal(name)}"`."""
+    if isinstance(value, bool | float):
+        return str(value).lower()
     return f'"{value.translate(_ESCAPES)}"' if isinstance(value, str) else str(int(value))
 
 
