@@ -37,9 +37,11 @@ class Rows:
 class VariedRows:
     """Real vectors, each used many times with another small offset. They are never all held in memory."""
 
-    def __init__(self, real, index, offsets, random):
-        self._real, self._index, self._offsets = real, index, offsets
-        self._chosen = random.integers(len(offsets), size=len(index))
+    score_error = 0.0
+
+    def __init__(self, real, index, offsets, chosen):
+        self._real, self._index, self._offsets, self._chosen = real, index, offsets, chosen
+        self.keys = np.arange(len(index))
         products = (real @ offsets.T)[index, self._chosen]
         self._lengths = np.sqrt(1 + 2 * products + (offsets**2).sum(axis=1)[self._chosen])
 
@@ -49,6 +51,17 @@ class VariedRows:
 
     def vectors(self, positions):
         return unit(self._real[self._index[positions]] + self._offsets[self._chosen[positions]])
+
+    def part(self, positions):
+        return VariedRows(self._real, self._index[positions], self._offsets, self._chosen[positions])
+
+
+def varied_rows(vectors, index, rest, variation, random):
+    """The offsets are differences between the `rest`, which do not match, so that none carries the prompt."""
+    first, second = vectors[random.choice(rest, (2, _OFFSETS))]
+    real, index = np.unique(index, return_inverse=True)
+    offsets = np.float32(variation / 2**0.5) * (first - second)
+    return VariedRows(vectors[real], index, offsets, random.integers(_OFFSETS, size=len(index)))
 
 
 @dataclass
@@ -125,12 +138,7 @@ class TaskMaker:
         return pool[np.argsort(-vectors[pool] @ vectors[self.random.choice(pool)])[: int(count)]]
 
     def _rows(self, vectors, index, rest, variation):
-        if not variation:
-            return Rows(vectors[index])
-        # Differences between rows that do not match, so that no offset carries the prompt.
-        first, second = vectors[self.random.choice(rest, (2, _OFFSETS))]
-        real, index = np.unique(index, return_inverse=True)
-        return VariedRows(vectors[real], index, np.float32(variation / 2**0.5) * (first - second), self.random)
+        return varied_rows(vectors, index, rest, variation, self.random) if variation else Rows(vectors[index])
 
     def _own_prompt(self):
         prompt = self.random.choice(self.own.prompts)

@@ -2,12 +2,13 @@ import os
 import shutil
 import uuid
 
+import numpy as np
 import pytest
 from filelock import FileLock
 from hypothesis import settings
 
 from clipcut.defaults import FAST_MODEL
-from clipcut.demo.scenes import write_scenes
+from clipcut.demo.scenes import WEATHERS, draw_scene, write_scenes
 from clipcut.support.process import keep_freed_memory
 from helpers import run
 
@@ -20,7 +21,9 @@ def pytest_collection_modifyitems(items):
     """A test is slow if it embeds the scenes or needs a server, whether by a fixture or by a parameter."""
     for item in items:
         parameters = map(str, item.callspec.params.values()) if hasattr(item, "callspec") else ()
-        if {"scenes", "server_uri"} & set(item.fixturenames) or any(each.startswith("server") for each in parameters):
+        if {"scenes", "drawn", "server_uri"} & set(item.fixturenames) or any(
+            each.startswith("server") for each in parameters
+        ):
             item.add_marker(pytest.mark.slow)
 
 
@@ -56,6 +59,15 @@ def made_once(tmp_path_factory, name, make):
 def scenes(tmp_path_factory):
     """A folder of drawn road scenes, with a subfolder for each weather."""
     return made_once(tmp_path_factory, "scenes", lambda folder: write_scenes(folder, each=16))
+
+
+@pytest.fixture(scope="session")
+def drawn():
+    """The real model's vectors of drawn scenes, and their weathers."""
+    from clipcut.encoder import encoder_for, parse_model
+
+    tower, weathers = encoder_for(parse_model(FAST_MODEL)).image_tower, np.repeat(WEATHERS, 40)
+    return tower.encode([tower.prepare(draw_scene(weather, at)) for at, weather in enumerate(weathers)]), weathers
 
 
 @pytest.fixture(scope="session")

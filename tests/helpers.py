@@ -79,6 +79,18 @@ def clustered(rows, dimension=32, share=0.2, seed=0):
     return (vectors * random.uniform(0.5, 3, (rows, 1))).astype(np.float32), query.astype(np.float32), near
 
 
+def more_like(drawn, rows, seed=0):
+    """Fresh rows from a Gaussian fitted to each weather."""
+    (vectors, weathers), random = drawn, np.random.default_rng(seed)
+    kinds = list(dict.fromkeys(weathers))
+    labels, result = random.choice(kinds, rows), np.empty((rows, 512), np.float32)
+    for weather in kinds:
+        own = vectors[weathers == weather]
+        mixes = random.standard_normal(((labels == weather).sum(), len(own)), np.float32) / len(own) ** 0.5
+        result[labels == weather] = own.mean(axis=0) + mixes @ (own - own.mean(axis=0))
+    return result, labels
+
+
 def f1(ids, truth):
     return 2 * truth[ids].sum() / (len(ids) + truth.sum())
 

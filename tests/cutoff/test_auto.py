@@ -11,35 +11,17 @@ from PIL import Image
 from clipcut import ClipcutError, Searcher
 from clipcut.cutoff.result import Estimates
 from clipcut.defaults import FAST_MODEL
-from clipcut.demo.scenes import WEATHERS, draw_scene
+from clipcut.demo.scenes import draw_scene
 from clipcut.encoder import encoder_for, parse_model
 from clipcut.output.formats import summary
 from clipcut.store.local.store import LocalRows
-from helpers import SHARED, clustered, cosine_distances, f1, needs_shared
+from helpers import SHARED, clustered, cosine_distances, f1, more_like, needs_shared
 
 pytestmark = pytest.mark.slow
 
 
 def searcher_of(vectors):
     return Searcher.from_vectors(vectors, model=FAST_MODEL)
-
-
-@pytest.fixture(scope="module")
-def drawn():
-    """The real model's vectors of drawn scenes, and their weathers."""
-    tower, weathers = encoder_for(parse_model(FAST_MODEL)).image_tower, np.repeat(WEATHERS, 40)
-    return tower.encode([tower.prepare(draw_scene(weather, at)) for at, weather in enumerate(weathers)]), weathers
-
-
-def more_like(drawn, rows, seed=0):
-    """Fresh rows from a Gaussian fitted to each weather."""
-    (vectors, weathers), random = drawn, np.random.default_rng(seed)
-    labels, result = random.choice(WEATHERS, rows), np.empty((rows, 512), np.float32)
-    for weather in WEATHERS:
-        own = vectors[weathers == weather]
-        mixes = random.standard_normal(((labels == weather).sum(), len(own)), np.float32) / len(own) ** 0.5
-        result[labels == weather] = own.mean(axis=0) + mixes @ (own - own.mean(axis=0))
-    return result, labels
 
 
 @pytest.mark.parametrize("prompt", ["fog", "snow", "rain"])

@@ -12,8 +12,11 @@ from gateway import PROFILES
 from pymilvus import DataType, MilvusClient
 
 from clipcut import ClipcutError, Searcher
+from clipcut.cutoff import preview
+from clipcut.defaults import FAST_MODEL
 from clipcut.errors import InputError
-from helpers import TEST_ALL, assert_complete, clustered, make_collection
+from clipcut.store.protocol import key_array
+from helpers import TEST_ALL, assert_complete, clustered, make_collection, more_like
 
 SIMULATED = list(PROFILES) if TEST_ALL else ["all"]
 LIVE_ROUTES = ["lite files", "lite api", "server", *(f"server as {profile}" for profile in SIMULATED)]
@@ -67,6 +70,24 @@ def test_20_000_hits_among_50_000_rows_are_the_same_everywhere(anywhere):
     assert len(result.ids) == pytest.approx(near.sum(), abs=10)
     blurred = query + vectors[~near][0]  # no clean valley, so the query is refined from sampled vectors
     assert sorted(searcher.search(blurred).ids) == sorted(reference.search(blurred).ids)
+
+
+@pytest.mark.parametrize("key_of", [lambda n: 7 * n - 9000, lambda n: f'"{n}\\'], ids=["integers", "texts"])
+def test_a_preview_gives_the_same_hits_everywhere(live, drawn, monkeypatch, key_of):
+    vectors, _ = more_like(drawn, 3000)
+    vectors += np.random.default_rng(0).normal(0, 0.015, vectors.shape)
+    vectors[:500], keys = vectors[0], list(map(key_of, range(len(vectors))))
+    monkeypatch.setattr(preview, "PREVIEWED_FROM", 2000)
+    monkeypatch.setattr(preview, "PREVIEW_ROWS", 1500)
+    make_collection(live.client, live.name, vectors, keys)
+    result = live.searcher(model=FAST_MODEL).search("snow", filter="n < 2900")
+    assert result.cutoff.fit.row_weight == 2900 / 1500
+    assert_complete(result, vectors[:2900], keys[:2900])
+    previewed = preview.drawn(key_array(keys[:2900], result.layout))
+    monkeypatch.setattr(preview, "drawn", lambda _: previewed)
+    reference = Searcher.from_vectors(vectors[:2900], model=FAST_MODEL).search("snow")
+    assert result.cutoff.threshold == reference.cutoff.threshold
+    assert set(result.ids) == set(map(key_of, reference.ids))
 
 
 def test_ties_and_zero_vectors(anywhere):

@@ -6,7 +6,8 @@ from typing import Protocol
 
 import numpy as np
 
-from clipcut.cutoff.ranking import Method, Ranking, Source, nearest_to
+from clipcut.cutoff.preview import PreviewingMethod, previews
+from clipcut.cutoff.ranking import Method, Plan, Ranking, Source, nearest_to
 from clipcut.cutoff.result import Cutoff
 from clipcut.store.protocol import ERROR_MARGIN, ROUNDING
 from clipcut.support import progress
@@ -31,16 +32,26 @@ class Searched(Source, Settling, Protocol):
 @timed("fit")
 def find_cutoffs(rows: Searched, methods: Sequence[Method], prefer: str) -> list[tuple[Cutoff, Floats]]:
     """Each method's cutoff, with every row's distance to its vector."""
-    distances = list(measure(rows, [method.vector for method in methods]))
+    previewed = _plans_from_previews(rows, methods, prefer)
+    asked = [(plan or method).vector for plan, method in zip(previewed, methods, strict=True)]
+    distances = list(measure(rows, asked))
     plans = [
-        method.plan(Ranking(method.vector, first, rows), prefer)
-        for method, first in zip(methods, distances, strict=True)
+        plan or method.plan(Ranking(method.vector, first, rows), prefer)
+        for plan, method, first in zip(previewed, methods, distances, strict=True)
     ]
-    if turned := [at for at, plan in enumerate(plans) if plan.vector is not methods[at].vector]:
+    if turned := [at for at, plan in enumerate(plans) if plan.vector is not asked[at]]:
         for at, again in zip(turned, measure(rows, [plans[at].vector for at in turned]), strict=True):
             distances[at] = again
     cutoffs = [replace(plan.finish(final), vector=plan.vector) for plan, final in zip(plans, distances, strict=True)]
     return [(cutoff, settle(rows, cutoff, final)) for cutoff, final in zip(cutoffs, distances, strict=True)]
+
+
+def _plans_from_previews(rows: Source, methods: Sequence[Method], prefer: str) -> list[Plan | None]:
+    able = {at: method for at, method in enumerate(methods) if isinstance(method, PreviewingMethod)}
+    with timed("distances"):
+        found = previews(rows, [method.vector for method in able.values()])
+    plans = {at: able[at].plan_from_preview(each, prefer) for at, each in zip(able, found or (), strict=False)}
+    return [plans.get(at) for at in range(len(methods))]
 
 
 @timed("distances")

@@ -28,6 +28,8 @@ class Assessment:
     prediction: Prediction
     expects_matches: bool = False
     """Whether to cut as if some row surely matched. The status and the estimates keep their doubt."""
+    row_weight: float = 1
+    """How many of the collection's rows each row of the ranking stands for."""
 
     @classmethod
     def of(cls, kind: Kind, ranking: Ranking, subject: Subject) -> "Assessment":
@@ -74,7 +76,7 @@ class Assessment:
 
     def estimates(self, threshold: float, hits: int) -> Estimates:
         """For the `hits` rows within `threshold`."""
-        prediction, counted = self.prediction, self._at(threshold, self.signs.hits)
+        prediction, counted = self.prediction, self.row_weight * self._at(threshold, self.signs.hits)
         if not hits or prediction.any_match < OK_FROM or hits - counted > _MOST_COPIES * hits + 1:
             return Estimates()
         precision, recall, matches = (

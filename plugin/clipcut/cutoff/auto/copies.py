@@ -36,6 +36,10 @@ def without_crowds(ranking: Ranking) -> Ranking:
     return ranking
 
 
+def has_crowds(ranking: Ranking) -> bool:
+    return ranking.sample is not None and bool(_crowd_centres(ranking.sample))
+
+
 def _distances_to(centres: Floats, source: Source) -> Floats:
     if isinstance(source, SourceByRegion):
         return source.whole_distances(centres)

@@ -127,6 +127,9 @@ class LocalRows:
             stop_if_cancelled()
         return np.subtract(1, result, out=result).T
 
+    def part(self, positions: Ints) -> "LocalRows":
+        return LocalRows(self._store, self._selected[positions])
+
     def vectors(self, positions: Ints) -> Floats:
         rising, order = np.unique(self._selected[positions], return_inverse=True)
         result = np.empty((len(rising), self.layout.dimension), dtype=np.float32)
