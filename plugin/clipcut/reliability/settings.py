@@ -6,7 +6,6 @@ from clipcut.errors import InputError
 
 MEASURED_SIDE = 500  # VIF depends on resolution, and people saw images of about this size
 MAX_COPIES = 100
-CLEARLY_CHANGED = 0.3  # copies with more visual change than this are no fair baseline
 
 
 @dataclass(frozen=True, kw_only=True)

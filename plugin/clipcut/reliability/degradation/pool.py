@@ -125,7 +125,7 @@ def draw_pool(originals: Sequence[Original], requirements: Sequence[Requirement]
             raise InputError(f"clipcut cannot apply {each.transformation}. It has: {', '.join(TRANSFORMATIONS)}.")
         thresholds[Degradation.of(each)].add(each.threshold)
     with closing(cache_about_copies("changes", [settings.side])) as cached:
-        subjects, left_out = _draw_all("Drawing degraded copies", originals, thresholds, settings, cached)
+        subjects, left_out = _draw_all("Drawing degraded copies", originals, thresholds, settings, cached, {})
         epsilons = {}
         for scale in dict.fromkeys(Degradation.of(each) for each in requirements if each.kind == "pp"):
             changes = [change for subject in subjects for change in subject.changes(scale).values()]
@@ -134,7 +134,8 @@ def draw_pool(originals: Sequence[Original], requirements: Sequence[Requirement]
             thresholds[scale].add(epsilons[scale])
         if epsilons:
             usable = [subject.original for subject in subjects]
-            subjects, gone = _draw_all("Drawing barely changed copies", usable, thresholds, settings, cached)
+            outlines = {subject.digest: subject.outline for subject in subjects}
+            subjects, gone = _draw_all("Drawing barely changed copies", usable, thresholds, settings, cached, outlines)
             left_out |= gone
     if not subjects:
         name, reason = next(iter(left_out.items()))
@@ -148,6 +149,7 @@ def _draw_all(
     thresholds: Mapping[Degradation, Collection[float]],
     settings: Settings,
     cached: KeyValues,
+    known_outlines: Mapping[str, Floats],
 ) -> tuple[list[DrawnImage], dict[str, str]]:
     def draw(original: Original) -> DrawnImage | str:
         try:
@@ -156,7 +158,8 @@ def _draw_all(
         except PictureError as error:
             return str(error)
         height, width = degrader.pixels.shape[:2]
-        return DrawnImage(original, degrader.digest, (width, height), draws, outline_of(degrader.pixels))
+        outline = known_outlines[degrader.digest] if degrader.digest in known_outlines else outline_of(degrader.pixels)
+        return DrawnImage(original, degrader.digest, (width, height), draws, outline)
 
     subjects, left_out = [], {}
     with progress.step(description, len(originals)) as advance, closing(in_order(draw, originals)) as drawn:

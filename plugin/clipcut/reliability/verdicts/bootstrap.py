@@ -7,7 +7,7 @@ from typing import Any, Literal
 import numpy as np
 
 from clipcut.reliability.requirements.generation import Requirement
-from clipcut.reliability.settings import CLEARLY_CHANGED, Settings
+from clipcut.reliability.settings import Settings
 from clipcut.reliability.verdicts.scoring import Measure
 from clipcut.support.arrays import Floats, Ints
 from clipcut.support.progress import Advance
@@ -16,6 +16,7 @@ Verdict = Literal["satisfied", "violated", "inconclusive", "vacuous"]
 
 MIN_REFERENCES, MIN_GROUPS = 30, 10
 _ERROR_RATE = 0.05
+_CLEARLY_CHANGED = 0.3  # copies with more visual change than this are no fair baseline
 _WEIGHTS_AT_ONCE = 200_000
 _ROUNDING = 12  # decimals; without it, a component that never changes could miss a margin of 0
 _DEGRADED_BASELINE = (
@@ -84,7 +85,7 @@ def judge(comparison: Comparison, settings: Settings, parts: int, advance: Advan
         lower = round(float(np.quantile(np.nan_to_num(drops, nan=-1), rate, axis=0, method="lower").max()), _ROUNDING)
         upper = _upper_bound(drops)
         # On the originals a model agrees with itself fully, so the drop from them is 1 less the metric.
-        is_baseline_degraded = settings.epsilon is None and (comparison.epsilon or 0) > CLEARLY_CHANGED
+        is_baseline_degraded = settings.epsilon is None and (comparison.epsilon or 0) > _CLEARLY_CHANGED
         is_baseline_too_kind = is_baseline_degraded and _upper_bound(1 - degradeds) > settings.margin
     else:
         advance(settings.resamples)
