@@ -7,7 +7,7 @@ from typing import Any, Protocol
 
 from clipcut.errors import CollectionError, InputError
 from clipcut.store.connection import Client
-from clipcut.store.expressions import literal
+from clipcut.store.expressions import has_dynamic, lacks_any
 from clipcut.store.layout import Schema
 from clipcut.store.protocol import Key
 from clipcut.support import progress
@@ -51,7 +51,7 @@ def write_tags(tags: Tagged, client: "Client | str | os.PathLike[str]", *, token
         fields = _free_fields(list(tags.values), target, target.schema)
         meanings = {field: tags.members.get(name, name) for name, field in fields.items()}
         target.writer.record_tags(target.schema.tags | meanings)  # first, so that an interrupted write can be repeated
-        _write(tags, fields, target, "", lambda row, values: row | values)
+        _write([tags], fields, target, "", lambda row, values: row | values)
     return fields
 
 
@@ -63,27 +63,48 @@ def tag_new_rows(target: Target, shard: tuple[int, int]) -> int:
         return bool(row["file_id"] % shard[1] == shard[0])
 
     target.reopen()
-    lacking = " or ".join(f"not (exists $meta[{literal(field)}])" for field in target.tags)
-    if not any(map(is_own, target.known(lacking, ["file_id"]))):
+    if not any(map(is_own, target.known(lacking := lacks_any(target.tags), ["file_id"]))):
         return 0
     groups = {field: members for field, members in target.tags.items() if not isinstance(members, str)}
-    fields = {field if field in groups else meaning: field for field, meaning in target.tags.items()}
+    fields = {field if field in groups else str(meaning): field for field, meaning in target.tags.items()}
     with Searcher(target.client, target.writer.name) as searcher:
-        tags = searcher.tag(groups=groups, tags=[name for name in fields if name not in groups])
-        return _write(tags, fields, target, lacking, lambda row, values: values | row if is_own(row) else row)
+        parts = [
+            searcher.tag(
+                groups={name: groups[name] for name in names if name in groups},
+                tags=[name for name in names if name not in groups],
+            )
+            for names in _within_the_limit({name: len(groups.get(name, [name])) for name in fields})
+        ]
+        return _write(parts, fields, target, lacking, lambda row, values: values | row if is_own(row) else row)
+
+
+def _within_the_limit(prompt_counts: Mapping[str, int]) -> list[list[str]]:
+    """The names, split among calls of `Searcher.tag`. Several writes may have stored more prompts than one takes."""
+    from clipcut.labels.tagging import MAX_PROMPTS
+
+    calls: list[list[str]] = [[]]
+    for name, count in prompt_counts.items():
+        if count + sum(prompt_counts[each] for each in calls[-1]) > MAX_PROMPTS:
+            calls.append([])
+        calls[-1].append(name)
+    return calls
 
 
 def _write(
-    tags: Tagged, fields: Mapping[str, str], target: Target, filter: str, merge: Callable[[Row, Row], Row]
+    parts: Sequence[Tagged], fields: Mapping[str, str], target: Target, filter: str, merge: Callable[[Row, Row], Row]
 ) -> int:
     """`merge` makes the row to store from a row and its tags' fields."""
-    positions = {key: position for position, key in enumerate(tags.ids)}
+    positions = [{key: position for position, key in enumerate(tags.ids)} for tags in parts]
 
     def tagged(row: Row) -> Row:
         advance(1)
-        if (at := positions.get(row["id"])) is None:
-            return row
-        return merge(row, {fields[name]: "" if each[at] is None else each[at] for name, each in tags.values.items()})
+        values = {
+            fields[name]: "" if each[at] is None else each[at]
+            for tags, position_of in zip(parts, positions, strict=True)
+            if (at := position_of.get(row["id"])) is not None
+            for name, each in tags.values.items()
+        }
+        return merge(row, values)
 
     with progress.step("Writing the tags") as advance:
         return target.rewrite(filter, tagged)
@@ -94,7 +115,7 @@ def _free_fields(names: Sequence[str], target: Target, schema: Schema) -> dict[s
     if len(set(fields.values())) < len(fields):
         raise InputError("Two of the groups and tags would get the same field. Rename one.")
     for field in set(fields.values()) - set(schema.tags):
-        if next(target.known(f"exists $meta[{literal(field)}]", ["id"]), None):
+        if next(target.known(has_dynamic(field), ["id"]), None):
             raise InputError(
                 f"The field {field!r} holds your metadata, and a tag would replace it. Choose another name, as in "
                 f"--group {field}_seen=..., or remove the field with `clipcut ingest ... --set {field}=`."

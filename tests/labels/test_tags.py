@@ -115,6 +115,16 @@ def test_a_tag_never_replaces_metadata_and_never_outlives_its_picture(client, na
     assert read_schema(client, name).tags == {}
 
 
+def test_new_rows_get_more_stored_tags_than_one_call_may_ask_for(lite, scenes, monkeypatch):
+    monkeypatch.setattr("clipcut.labels.tagging.MAX_PROMPTS", 3)
+    ingest_quickly(lite, "frames", [scenes / "fog", scenes / "snow"])
+    searcher = Searcher(lite, "frames")
+    clipcut.write_tags(searcher.tag(groups=WEATHER), lite)
+    clipcut.write_tags(searcher.tag(tags=["night", "violin"]), lite)
+    assert ingest_quickly(lite, "frames", scenes / "rain").tagged == 16
+    assert all({"weather", "night", "violin"} <= set(row) for row in stored_rows(searcher))
+
+
 def test_only_clipcuts_own_collection_is_written_to(database, lite):
     make_collection(lite, "frames", np.array([row["vector"] for row in stored_rows(Searcher.open())]))
     with pytest.raises(CollectionError, match="will not write"):

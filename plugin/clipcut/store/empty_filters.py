@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from clipcut.errors import InputError
-from clipcut.store.expressions import bad_filter, literal, names_in, types_compared_with
+from clipcut.store.expressions import bad_filter, has_dynamic, lacks_any, names_in, types_compared_with
 from clipcut.store.layout import Schema
 from clipcut.store.protocol import Rows, Store
 
@@ -20,7 +20,7 @@ def explain_empty_filter(store: Store, filter: str) -> None:
     for name in names_in(filter) if schema.dynamic else ():
         if name in declared:
             continue
-        values = [row.get(name) for row in _some(store.select(f"exists $meta[{literal(name)}]"))]
+        values = [row.get(name) for row in _some(store.select(has_dynamic(name)))]
         if not values and (some := _some(store.select())):
             known = ", ".join(dict.fromkeys(each for row in some for each in row))
             raise bad_filter(filter, f"no row has a field {name!r}. Rows have: {known}")
@@ -35,7 +35,7 @@ def explain_empty_filter(store: Store, filter: str) -> None:
 
 def warn_of_untagged_rows(store: Store, schema: Schema, filter: str) -> None:
     for name in set(names_in(filter) if schema.tags else ()) & set(schema.tags):
-        if untagged := len(store.select(f"not (exists $meta[{literal(name)}])").keys):
+        if untagged := len(store.select(lacks_any([name])).keys):
             logger.warning(
                 "%s rows have not been tagged with %r, so this filter misses them. An ingest tags them as it ends.",
                 f"{untagged:,}",

@@ -24,6 +24,14 @@ def field_in(field: str, values: Iterable[int | str]) -> str:
     return f"{field} in [{','.join(map(literal, values))}]"
 
 
+def has_dynamic(field: str) -> str:
+    return f"exists $meta[{literal(field)}]"
+
+
+def lacks_any(dynamic_fields: Iterable[str]) -> str:
+    return " or ".join(f"not ({has_dynamic(field)})" for field in dynamic_fields)
+
+
 def starts_with(field: str, prefix: str) -> str:
     """As a range, since LIKE would read % and _ in the prefix as wildcards."""
     return f"{field} >= {literal(prefix)} and {field} < {literal(prefix[:-1] + chr(ord(prefix[-1]) + 1))}"
