@@ -27,12 +27,12 @@ class Hit:
 
 
 class HitFields:
-    """The fields `names` of the hits at `positions`. Those of many hits on a server are read only when asked for."""
+    """The fields `names` of the hits at `positions`. Those of many hits are read only when asked for."""
 
     def __init__(self, rows: Rows, positions: Ints, names: Sequence[str]) -> None:
         self._rows, self._positions, self._names = rows, positions, names
         self._all: list[dict[str, Any]] | None = None
-        if names and (not rows.is_remote or len(positions) <= _FEW_HITS):
+        if names and len(positions) <= _FEW_HITS:
             self.load()
 
     def load(self) -> None:

@@ -166,7 +166,7 @@ def _row_signs(sample: WeightedSample, subject: Subject, rival_scores: Floats, h
 def _standing(scores: Floats, rival_scores: Floats, is_rival: Bools) -> tuple[Floats, Floats]:
     """Each score's lead over the mean rival and over the best three, in deviations of the rivals' scores."""
     deviation = rival_scores.std(axis=1) + 1e-4
-    best = np.partition(rival_scores[:, is_rival], -3, axis=1)[:, -3:].mean(axis=1)
+    best = np.partition(rival_scores.compress(is_rival, axis=1), -3, axis=1)[:, -3:].mean(axis=1)
     return (scores - rival_scores.mean(axis=1)) / deviation, (scores - best) / deviation
 
 
