@@ -18,7 +18,7 @@ from labelled_sets import command_line, read_sets
 from tasks import varied_rows
 
 ROWS, SHARES = 100_000, (0.005, 0.02, 0.1, 0.4)
-VARIATIONS = {"with crowds of copies": 0.1, "without": 0.5}
+VARIATIONS = {"with crowds of copies": 0.1, "with rows farther apart": 0.5}
 
 
 def hits(rows, query):
