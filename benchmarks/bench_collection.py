@@ -10,6 +10,7 @@ import sys
 import time
 from functools import cache
 from pathlib import Path
+from unittest.mock import patch
 
 import httpx
 import numpy as np
@@ -17,6 +18,7 @@ import numpy as np
 import clipcut
 import inputs
 from clipcut import Searcher
+from clipcut.cutoff.auto import prompt
 from clipcut.defaults import DEFAULT_MODEL
 from clipcut.labels.book import labels_file
 from clipcut.store.connection import connected
@@ -116,6 +118,13 @@ def calls():
     if URI == SERVER:
         call(f"{PLACE} search(), ids", lambda: searcher.search(new_prompt()).ids, lambda: sum(peer()), repeat=True)
         call(f"{PLACE} search(), paths", lambda: searcher.search(new_prompt()).hits, lambda: sum(peer()), not IS_HUGE)
+        with patch.object(prompt, "OK_FROM", np.inf):  # the slowest way: a whole preview, which is then dropped
+            call(
+                f"{PLACE} search(), ids, two passes",
+                lambda: searcher.search(new_prompt()).ids,
+                lambda: sum(peer()),
+                True,
+            )
     else:
         without_text = None if IS_HUGE else lambda: peer()[1]  # Lite would hold a million rows twice in memory
         call(f"{PLACE} search(), new prompt", lambda: searcher.search(new_prompt()).ids, repeat=True)

@@ -35,10 +35,12 @@ class PromptQuery:
         return Plan(vector, lambda by_row: self._cutoff(first, counted.turned(vector, by_row), by_row, prefer))
 
     def plan_from_preview(self, preview: Preview, prefer: str) -> Plan | None:
-        if not can_read(counted := without_crowds(preview.ranking)):
+        # With the crowds first, since looking for them takes longer than all else, and is mostly in vain for a rarity.
+        if not (first := self._with_many_hits(preview.ranking)):
             return None
-        first = Assessment.of("prompt", counted, self.subject)
-        if first.prediction.any_match < OK_FROM or first.expected_hits() < _HITS_IN_A_PREVIEW:
+        if (counted := without_crowds(preview.ranking)) is not preview.ranking:
+            first = self._with_many_hits(counted)
+        if not first or first.prediction.any_match < OK_FROM:
             return None
         vector = self.turned(counted, _turn(first))
 
@@ -50,6 +52,11 @@ class PromptQuery:
             return self._cutoff(first, again, by_row, prefer, row_weight=len(by_row) / len(preview.positions))
 
         return Plan(vector, finish)
+
+    def _with_many_hits(self, ranking: Ranking) -> Assessment | None:
+        """The assessment of a preview's ranking, unless it has too few hits to turn the query by."""
+        found = Assessment.of("prompt", ranking, self.subject) if can_read(ranking) else None
+        return found if found and found.expected_hits() >= _HITS_IN_A_PREVIEW else None
 
     def _cutoff(self, first: Assessment, again: Ranking, by_row: Floats, prefer: str, row_weight: float = 1) -> Cutoff:
         """`again` ranks the rows that count by the turned vector, and `by_row` has the distances of all rows to it."""

@@ -24,6 +24,7 @@ from clipcut.store.region_rows import RegionBlock, region_block
 from clipcut.store.server.store import LiveStore
 from clipcut.support import cache, progress
 from clipcut.support.arrays import unit
+from clipcut.support.threads import in_order
 
 _COPY_FORMAT = 2
 _REGION_ROWS = 2048
@@ -124,7 +125,8 @@ class EmbeddedStore:
 
         def convert(tables: Iterable[pa.Table]) -> Iterator[pa.Table]:
             with progress.step("Reading the collection") as advance:
-                for table in copy_tables(layout, moment.partitions, (_block(each, layout) for each in tables)):
+                blocks = in_order(partial(_block, layout=layout), tables, workers=1)  # while the next is read
+                for table in copy_tables(layout, moment.partitions, blocks):
                     advance(len(table))
                     yield table
 

@@ -16,6 +16,9 @@ def as_numpy(column: pa.Array | pa.ChunkedArray) -> NDArray[Any]:
     return np.array(column.to_pylist(), object) if pa.types.is_string(column.type) else np.from_dlpack(column)
 
 
+def as_indices(rows: Ints) -> pa.Array:
+    return pa.Array.from_buffers(pa.int64(), len(rows), [None, pa.py_buffer(np.ascontiguousarray(rows, np.int64))])
+
+
 def values_at(column: pa.ChunkedArray, rows: Ints) -> list[Any]:
-    indices = pa.py_buffer(np.ascontiguousarray(rows, np.int64))
-    return column.take(pa.Array.from_buffers(pa.int64(), len(rows), [None, indices])).to_pylist()
+    return column.take(as_indices(rows)).to_pylist()

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from clipcut.errors import InputError, first_line
 from clipcut.store.layout import Field, Layout, Schema, check_partitions
-from clipcut.store.local.columns import as_numpy, values_at
+from clipcut.store.local.columns import as_indices, as_numpy, values_at
 from clipcut.store.local.regions import LocalRegions
 from clipcut.store.protocol import Keys
 from clipcut.support.arrays import Bools, Floats, Ints, unit
@@ -128,7 +128,10 @@ class LocalRows:
         return np.subtract(1, result, out=result).T
 
     def part(self, positions: Ints) -> "LocalRows":
-        return LocalRows(self._store, self._selected[positions])
+        """A copy of the keys and vectors alone, which is quicker to read several times than scattered rows."""
+        selected = self._selected[positions]
+        keys = self._store.table.select([self.layout.schema.key.name]).take(as_indices(selected))
+        return LocalStore(self.layout, keys, [block for _, block in self._gather(selected)]).select()
 
     def vectors(self, positions: Ints) -> Floats:
         rising, order = np.unique(self._selected[positions], return_inverse=True)
