@@ -1,3 +1,4 @@
+import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -76,3 +77,21 @@ def test_a_gpu_gives_the_cpus_vectors():
     assert "float16" in on_gpu.image_tower.description
     assert np.vecdot(on_gpu.image_tower.encode(pixels), on_cpu.image_tower.encode(pixels)) > 0.995
     assert np.vecdot(on_gpu.text_tower.encode(["fog"]), on_cpu.text_tower.encode(["fog"])) > 0.999
+
+
+FIRST_USE_BY_TWO_THREADS = """
+import builtins, time
+from concurrent.futures import ThreadPoolExecutor
+from clipcut.encoder.exported.runtime import openvino
+
+def slow_import(*arguments, usual=builtins.__import__):  # OpenVINO's set-up imports NumPy, so the threads meet in it
+    time.sleep(0.05)
+    return usual(*arguments)
+
+builtins.__import__ = slow_import
+print(len(list(ThreadPoolExecutor(2).map(lambda size: openvino.Tensor(openvino.Type.u8, [size]).data, [1, 2]))))
+"""
+
+
+def test_threads_that_first_use_openvino_at_once_do_not_deadlock():
+    assert run(command=[sys.executable, "-c", FIRST_USE_BY_TWO_THREADS], timeout=30).stdout == "2\n"

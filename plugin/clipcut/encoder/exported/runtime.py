@@ -7,6 +7,8 @@ from functools import cache
 from pathlib import Path
 from typing import Any, Literal
 
+import numpy as np
+
 Precision = Literal["int8", "float32"]
 
 # Importing openvino sends a usage event, unless this package cannot be imported. It then keeps to a stub of its own.
@@ -17,6 +19,10 @@ try:
 finally:
     if _was_absent:
         del sys.modules["openvino_telemetry"]
+
+# OpenVINO sets up its use of NumPy under a C++ lock, and lets go of Python's lock meanwhile. If two threads were the
+# first to need it, they would wait for each other for ever.
+_ = openvino.Tensor(np.zeros(1, np.uint8)).data
 
 __all__ = ["Precision", "best_precision", "compiled", "openvino"]
 
