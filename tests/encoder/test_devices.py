@@ -89,7 +89,8 @@ def slow_import(*arguments, usual=builtins.__import__):  # OpenVINO's set-up imp
     return usual(*arguments)
 
 builtins.__import__ = slow_import
-print(len(list(ThreadPoolExecutor(2).map(lambda size: openvino.Tensor(openvino.Type.u8, [size]).data, [1, 2]))))
+tensor = openvino.Tensor(type=openvino.Type.u8, shape=[1])  # by keyword, or this call would set NumPy up
+print(len(list(ThreadPoolExecutor(2).map(lambda _: tensor.data, range(2)))))
 """
 
 

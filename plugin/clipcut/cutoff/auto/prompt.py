@@ -35,7 +35,7 @@ class PromptQuery:
         return Plan(vector, lambda by_row: self._cutoff(first, counted.turned(vector, by_row), by_row, prefer))
 
     def plan_from_preview(self, preview: Preview, prefer: str) -> Plan | None:
-        # With the crowds first, since looking for them takes longer than all else, and is mostly in vain for a rarity.
+        # Looking for crowds is the slowest step, and a preview that has few hits with them is dropped in any case.
         if not (first := self._with_many_hits(preview.ranking)):
             return None
         if (counted := without_crowds(preview.ranking)) is not preview.ranking:
