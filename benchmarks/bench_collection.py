@@ -56,7 +56,7 @@ def ingest():
 
 def commands():
     def importing():
-        return process(sys.executable, "-c", "import open_clip")[0]
+        return float(np.median([process(sys.executable, "-c", "import open_clip")[0] for _ in range(3)]))
 
     answers, group = ("--answers", inputs.label_file(ROWS)), ("--group", "weather=fog,rain,snow", "--tag", "night")
     command(f"{PLACE} search, new prompt", "search", new_prompt, *AT, repeat=not IS_HUGE, peer=importing)
