@@ -18,7 +18,7 @@ CLIPCUT = [sys.executable, "-m", "clipcut"]
 HERE = Path(__file__).resolve().parent
 
 _ONLY = re.compile(os.environ.get("ONLY", ""))
-_ENOUGH_SECONDS, _MOST_REPEATS = 3, 7
+_ENOUGH_SECONDS, _MOST_REPEATS = 10, 7
 # A small parent, since a child's peak counts the memory of the process that forked it.
 _PARENT = (
     "import resource, subprocess, sys; code = subprocess.call(sys.argv[2:]);"

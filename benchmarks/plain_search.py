@@ -1,7 +1,7 @@
 """The peer: the paper's search, written plainly with open_clip, pymilvus and SciPy.
 
 Usage: python benchmarks/plain_search.py URI COLLECTION PROMPT [warm]
-It prints the hits or, with "warm", the seconds of a later search: for its text, and for the rest.
+It prints the hits or, with "warm", the median seconds of up to three later searches: for its text, and for the rest.
 """
 
 import contextlib
@@ -57,7 +57,10 @@ if __name__ == "__main__":
     vector = plain.encode(sys.argv[3])
     found = plain.search(vector) if plain.is_lite or not sys.argv[4:] else []  # a server is warm already
     if sys.argv[4:]:
-        start, vector, encoded = time.perf_counter(), plain.encode(sys.argv[3]), time.perf_counter()
-        plain.search(vector)
-        found = [encoded - start, time.perf_counter() - encoded]
+        runs = []
+        while len(runs) < 3 and np.sum(runs) < 30:
+            start, vector, encoded = time.perf_counter(), plain.encode(sys.argv[3]), time.perf_counter()
+            plain.search(vector)
+            runs.append([encoded - start, time.perf_counter() - encoded])
+        found = np.median(runs, axis=0)
     print(*found, sep="\n")
