@@ -177,7 +177,7 @@ class _Detached:
 
     layout: Layout
     keys: Keys
-    score_error, is_remote = 0.0, False
+    score_error = 0.0
 
     def fields(self, positions: Ints, names: Sequence[str]) -> list[dict[str, Any]]:
         return self.vectors(positions) if names else [{} for _ in positions]

@@ -29,9 +29,10 @@ class PromptQuery:
         if not can_read(counted := without_crowds(ranking)):
             return Plan(self.vector, lambda _: shape_cutoff(ranking.distances, prefer))
         first = Assessment.of("prompt", counted, self.subject)
-        if first.prediction.any_match < NO_MATCH_BELOW or _turn(first) < _LEAST_TURN:
+        turn = _turn(first)
+        if first.prediction.any_match < NO_MATCH_BELOW or turn < _LEAST_TURN:
             return Plan(self.vector, lambda by_row: first.cutoff(by_row, prefer, "the prompt"))
-        vector = self.turned(counted, _turn(first))
+        vector = self.turned(counted, turn)
         return Plan(vector, lambda by_row: self._cutoff(first, counted.turned(vector, by_row), by_row, prefer))
 
     def plan_from_preview(self, preview: Preview, prefer: str) -> Plan | None:

@@ -37,8 +37,13 @@ T = TypeVar("T")
 class LiveRows:
     is_remote = True
 
-    def __init__(self, reader: Reader, keys: Keys, may_be_rough: Callable[[], bool] = lambda: True) -> None:
-        """`may_be_rough` says whether the caller heeds `score_error`. If not, rough scores are never used."""
+    def __init__(
+        self, reader: Reader, keys: Keys, may_be_rough: Callable[[], bool] = lambda: True, are_scattered: bool = False
+    ) -> None:
+        """`may_be_rough` says whether the caller heeds `score_error`. If not, rough scores are never used.
+
+        Keys that `are_scattered` have other rows of the selection between them, so a search must list them.
+        """
         self.layout = reader.layout
         self.keys = keys
         self.score_error = 0.0
@@ -46,8 +51,7 @@ class LiveRows:
         """False where all distances come from the vectors. None before the first pass."""
         self.are_keys_remembered = False
         """Whether the keys are an earlier search's, and there are as many rows now. The first pass must prove them."""
-        self._reader, self._may_be_rough = reader, may_be_rough
-        self._is_part = False
+        self._reader, self._may_be_rough, self._are_scattered = reader, may_be_rough, are_scattered
         self._kept = np.empty((0, self.layout.dimension), dtype=np.float32)
         self._is_kept = np.zeros(len(keys), dtype=bool)
 
@@ -74,16 +78,14 @@ class LiveRows:
             return self.distances(queries)  # any other index may leave rows out of a range
 
         def search(window: Ints) -> Floats:
-            return searched_distances(self._reader, queries, self.keys[window], self._is_part, radius=1 - reach)
+            return searched_distances(self._reader, queries, self.keys[window], self._are_scattered, radius=1 - reach)
 
         return np.hstack(_in_parts("Reading distances", search, np.arange(len(self.keys)), WINDOW_ROWS))
 
     def part(self, positions: Ints) -> "LiveRows | None":
         if not self._reader.index.gives_vectors:
             return None
-        part = LiveRows(self._reader, self.keys[positions], may_be_rough=lambda: False)
-        part._is_part = True
-        return part
+        return LiveRows(self._reader, self.keys[positions], may_be_rough=lambda: False, are_scattered=True)
 
     def release(self) -> None:
         self._kept, self._is_kept = self._kept[:0].copy(), np.zeros(len(self.keys), dtype=bool)
@@ -175,7 +177,7 @@ class LiveRows:
         """Fill `out` with the window's distances. Returns how many rows that took a pull for."""
         out[:] = np.nan
         if self.uses_scores and not self._is_kept[window].all():
-            out[:] = searched_distances(self._reader, queries, self.keys[window], self._is_part)
+            out[:] = searched_distances(self._reader, queries, self.keys[window], self._are_scattered)
         missing = np.flatnonzero(np.isnan(out).any(axis=0))
         out[:, missing] = GONE
         if len(missing) and not self._reader.index.gives_vectors:
